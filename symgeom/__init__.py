@@ -1,0 +1,2 @@
+from symgeom.laws.laws import derive, expect
+from symgeom.errors import SymgeomError

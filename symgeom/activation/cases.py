@@ -1,0 +1,159 @@
+"""Run a derivation once for each sign and order of the parameters that it turns out to depend on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import sympy as sp
+
+from symgeom.activation.limits import MAX_CASES, past_limit
+from symgeom.errors import ReadingError, SymgeomError
+
+T = TypeVar("T")
+
+
+class NeedsValues(SymgeomError):
+    """The shape of the activation depends on its parameters in a way that has no formula."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} with symbolic parameters: fix them first, with .bind({{...}}) or --set")
+
+
+class _Undecided(Exception):
+    def __init__(self, factor: sp.Expr) -> None:
+        self.factor = factor
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is assumed about the parameters: the signs of some factors, and values forced by equalities."""
+
+    signs: dict[sp.Expr, int] = field(default_factory=dict)
+    values: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
+
+    @property
+    def condition(self) -> sp.Basic:
+        relations = {1: sp.Gt, 0: sp.Eq, -1: sp.Lt}
+        conditions = [relations[sign](*_sides(factor)) for factor, sign in self.signs.items()]
+        return sp.And(*conditions, *(sp.Eq(symbol, value) for symbol, value in self.values.items()))
+
+    def sign(self, expr: sp.Expr) -> int:
+        """−1, 0 or 1. Where this case does not decide, `explore` splits it and starts again."""
+        if expr.is_number:
+            return number_sign(expr)
+        product = 1
+        for side in sp.fraction(sp.together(expr)):
+            for part in sp.Mul.make_args(sp.factor(side)):
+                base, power = part.args if part.is_Pow and part.exp.is_Integer else (part, 1)
+                product *= self._factor_sign(base) ** abs(int(power))
+        return product
+
+    def _factor_sign(self, factor: sp.Expr) -> int:
+        if factor.is_number:
+            return number_sign(factor)
+        if factor.is_positive or factor.is_negative:
+            return 1 if factor.is_positive else -1
+        if factor.could_extract_minus_sign() and not (-factor).could_extract_minus_sign():
+            return -self._factor_sign(-factor)
+        if factor in self.signs:
+            return self.signs[factor]
+        possible = [sign for sign in (1, -1, 0) if Case(self.signs | {factor: sign})._is_possible()]
+        if len(possible) == 1:
+            return possible[0]
+        raise _Undecided(factor)
+
+    def _is_possible(self) -> bool:
+        """False only for a contradiction in one parameter. A missed one makes a case that no value reaches."""
+        allowed: dict[sp.Symbol, sp.Set] = {}
+        for factor, sign in self.signs.items():
+            if factor.is_number and number_sign(factor) != sign:
+                return False
+            if len(factor.free_symbols) == 1 and (poly := factor.as_poly()) and poly.gens[0].is_Symbol:
+                if poly.is_univariate and poly.domain.is_Numerical:
+                    spans = sp.Union(*sp.solve_poly_inequality(poly, {1: ">", 0: "==", -1: "<"}[sign]))
+                    allowed[poly.gen] = allowed.get(poly.gen, sp.S.Reals) & spans
+        return not any(span.is_empty for span in allowed.values())
+
+    def split(self, factor: sp.Expr) -> Iterator["Case"]:
+        cases = [Case(self.signs | {factor: sign}, self.values) for sign in (1, -1)] + self._where_zero(factor)
+        return (case for case in cases if case._is_possible())
+
+    def _where_zero(self, factor: sp.Expr) -> list["Case"]:
+        for symbol in sorted(factor.free_symbols, key=str):
+            poly = factor.as_poly(symbol)
+            if poly is not None and poly.degree() == 1 and poly.LC().is_number:
+                return self._with_value(symbol, -poly.TC() / poly.LC())
+            if poly is not None and poly.domain.is_Numerical:
+                return [case for root in poly.sqf_part().real_roots() for case in self._with_value(symbol, root)]
+        return [Case(self.signs | {factor: 0}, self.values)]
+
+    def _with_value(self, symbol: sp.Symbol, value: sp.Expr) -> list["Case"]:
+        signs: dict[sp.Expr, int] = {}
+        for factor, sign in self.signs.items():
+            factor = sp.expand(factor.subs(symbol, value))
+            if factor.could_extract_minus_sign():
+                factor, sign = -factor, -sign
+            if signs.setdefault(factor, sign) != sign or (factor.is_number and number_sign(factor) != sign):
+                return []
+        values = {other: known.subs(symbol, value) for other, known in self.values.items()} | {symbol: value}
+        return [Case({factor: sign for factor, sign in signs.items() if not factor.is_number}, values)]
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    case: Case
+    result: T
+
+
+def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome[T]]:
+    """`derive(expr, case)` for every case in which the activation is defined."""
+    outcomes: list[Outcome[T]] = []
+    errors: list[ReadingError] = []
+    pending = [Case()]
+    while pending:
+        if len(outcomes) + len(errors) + len(pending) > MAX_CASES:
+            raise past_limit(f"the parameters make more than {MAX_CASES} cases; fix some of them")
+        case = pending.pop(0)
+        try:
+            special = expr.xreplace(case.values)
+            if special.has(sp.nan, sp.zoo):
+                raise ReadingError("the formula divides by zero")
+            outcomes.append(Outcome(case, derive(special, case)))
+        except _Undecided as undecided:
+            pending.extend(case.split(undecided.factor))
+        except ReadingError as error:
+            errors.append(error)
+    if not outcomes:
+        raise errors[0]
+    return outcomes
+
+
+def number_sign(number: sp.Expr) -> int:
+    """A constant that cancels to 250 digits is zero: the size limits keep other constants far above that."""
+    if number.is_Number:
+        return int(sp.sign(number))
+    atoms = {atom: atom.evalf(320) for atom in number.atoms(sp.NumberSymbol) | set(_opaque_numbers(number))}
+    fine = number.xreplace(atoms).evalf(320)
+    coarse = number.xreplace({atom: sp.Float(value, 250) for atom, value in atoms.items()}).evalf(250)
+    if not (fine.is_Number and coarse.is_Number and fine.is_finite):
+        raise ReadingError(f"the constant {number} is not a real number")
+    return int(sp.sign(fine)) if fine.is_comparable and abs(fine - coarse) < abs(fine) / 1000 else 0
+
+
+def _opaque_numbers(number: sp.Expr) -> Iterator[sp.Expr]:
+    """The innermost irrational parts."""
+    if (number.is_Function or number.is_Pow) and all(argument.is_Number for argument in number.args):
+        yield number
+    elif number.is_Function or number.is_Pow or number.is_Add or number.is_Mul:
+        for argument in number.args:
+            yield from _opaque_numbers(argument)
+    elif not number.is_Number:
+        yield number
+
+
+def _sides(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """a − 1 as (a, 1), so that its condition reads a > 1."""
+    terms = sp.Add.make_args(factor)
+    left = sp.Add(*(term for term in terms if not term.is_number and not term.could_extract_minus_sign()))
+    scale, left_rest = left.as_coeff_Mul()
+    return (left_rest, (left - factor) / scale) if left != 0 else (factor, sp.S.Zero)

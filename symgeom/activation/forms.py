@@ -1,0 +1,88 @@
+"""One tidy, numerically stable form for each smooth expression, and for its derivative."""
+
+import sympy as sp
+
+from symgeom.special import Phi, sigmoid, softplus
+from symgeom.symbols import x
+
+# 1 + F(z) and 1 − F(z), written so that the tail keeps its digits.
+_ONE_PLUS = {sp.erf: lambda z: 2 * Phi(sp.sqrt(2) * z), sp.tanh: lambda z: 2 * sigmoid(2 * z)}
+_ONE_MINUS = {
+    sp.erf: lambda z: 2 * Phi(-sp.sqrt(2) * z),
+    sp.tanh: lambda z: 2 * sigmoid(-2 * z),
+    sigmoid: lambda z: sigmoid(-z),
+    Phi: lambda z: Phi(-z),
+}
+
+
+def canonical(expr: sp.Expr) -> sp.Expr:
+    if not expr.has(x) or expr.is_Atom or isinstance(expr, sp.Derivative):
+        return expr
+    expr = expr.func(*map(canonical, expr.args))
+    if expr.is_Pow and expr.exp.has(x):
+        return sp.exp(expr.exp * canonical(sp.log(expr.base)))
+    if expr.func == sp.erfc:
+        return 2 * Phi(-sp.sqrt(2) * expr.args[0])
+    if expr.func == sp.log and (pair := _exponential_pair(expr.args[0])):
+        scale, base, excess = pair
+        return sp.log(scale) + base + softplus(excess)
+    if expr.is_Pow and expr.exp.is_negative and (pair := _exponential_pair(expr.base)):
+        scale, base, excess = pair
+        return (scale * sp.exp(base)) ** expr.exp * sigmoid(-excess) ** -expr.exp
+    if expr.is_Add:
+        return _without_complement(expr)
+    return _absorb_exponentials(expr) if expr.is_Mul else expr
+
+
+def _exponential_pair(total: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """a·e^f + b·e^g with a, b > 0, as (a, f, h) such that it is a·e^f·(1 + e^h)."""
+    parts = []
+    for term in sp.Add.make_args(total):
+        scale, rest = sp.powsimp(term).as_independent(x, as_Add=False)
+        if not scale.is_positive or not (rest == 1 or rest.func == sp.exp):
+            return None
+        parts.append((scale, sp.S.Zero if rest == 1 else rest.exp))
+    if len(parts) != 2:
+        return None
+    (a, f), (b, g) = sorted(parts, key=lambda part: (part[1] != 0, sp.default_sort_key(part[1])))
+    return a, f, g - f + sp.log(b / a)
+
+
+def _without_complement(total: sp.Expr) -> sp.Expr:
+    if len(total.args) != 2:
+        return total
+    for one, other in (total.args, total.args[::-1]):
+        ratio = other / one
+        if (rule := _ONE_PLUS.get(ratio.func)) is not None:
+            return one * rule(ratio.args[0])
+        if (rule := _ONE_MINUS.get((-ratio).func)) is not None:
+            return one * rule((-ratio).args[0])
+        if (-ratio).is_Pow and (-ratio).exp == 2 and (-ratio).base.func == sp.tanh:
+            return one * sp.sech((-ratio).base.args[0]) ** 2
+    return total
+
+
+def _absorb_exponentials(product: sp.Expr) -> sp.Expr:
+    """e^(−z)·sigmoid(z) is sigmoid(−z)."""
+    if not product.has(sp.exp):
+        return product
+    for gate in product.atoms(sigmoid):
+        decay = sp.exp(-gate.args[0])
+        swapped = product / (decay * gate) * sigmoid(-gate.args[0])
+        if len(sp.Mul.make_args(swapped)) < len(product.args):
+            return swapped
+    return product
+
+
+class _Tanh(sp.Function):
+    """tanh, with sech² for a derivative: 1 − tanh² loses the tails."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.sech(self.args[0]) ** 2
+
+
+def derivative(expr: sp.Expr, symbol: sp.Symbol = x) -> sp.Expr:
+    slope = expr.replace(sp.tanh, _Tanh).diff(symbol).replace(_Tanh, sp.tanh)
+    if slope.is_Add and not slope.atoms(sp.Function) and not slope.is_polynomial(x) and sp.count_ops(slope) < 60:
+        return min(sp.factor(slope), slope, key=sp.count_ops)
+    return slope

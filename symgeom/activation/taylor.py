@@ -1,0 +1,150 @@
+"""Truncated power series of an expression. `sympy.series` takes minutes on nested activations."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgeom.errors import UndefinedError
+from symgeom.special import Phi, sigmoid, softplus
+
+# y = F(z) solves y′ = a + b·y + c·y², which gives each coefficient from the ones before it.
+_RICCATI = {sp.exp: (0, 1, 0), sp.tanh: (1, 0, -1), sp.tan: (1, 0, 1), sigmoid: (0, 1, -1)}
+# F′ = s·G and G′ = t·F.
+_PAIRED = {sp.sin: (sp.cos, 1, -1), sp.cos: (sp.sin, -1, 1), sp.sinh: (sp.cosh, 1, 1), sp.cosh: (sp.sinh, 1, 1)}
+_SATURATING = (sp.exp, sp.tanh, sp.sech, sp.erf, Phi, sigmoid, softplus)
+_FLOAT_DIGITS = 80
+t = sp.Dummy("t", positive=True)
+
+
+class NoSeries(UndefinedError):
+    """The expression has no expansion in powers at this point."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """Σ coefficients[k]·t^(start + k), known up to t^order."""
+
+    start: int
+    coefficients: tuple[sp.Expr, ...]
+
+    @property
+    def order(self) -> int:
+        return self.start + len(self.coefficients)
+
+    def __getitem__(self, power: int) -> sp.Expr:
+        return self.coefficients[power - self.start] if self.start <= power < self.order else sp.S.Zero
+
+
+def powers(expr: sp.Expr, order: int, exact: bool = True) -> dict[sp.Rational, sp.Expr]:
+    """The non-zero coefficients of expr in the positive variable `t`, by power, below t^order."""
+    roots = [p.exp.q for p in expr.atoms(sp.Pow) if p.base.has(t) and p.exp.is_Rational]
+    for steps in (1, math.lcm(*roots)):
+        if steps > 12:
+            break
+        for extra in (2, 10, 40):
+            try:
+                series = _Expander(steps * (max(order, 0) + extra), steps, exact).expand(expr)
+            except NoSeries:
+                continue
+            if series.order >= order * steps:
+                found = {sp.Rational(k, steps): series[k] for k in range(series.start, order * steps)}
+                return {power: value for power, value in found.items() if value != 0}
+    raise NoSeries(f"{expr.xreplace({t: sp.Symbol('t')})} has no expansion in powers of t")
+
+
+class _Expander:
+    def __init__(self, length: int, steps: int, exact: bool) -> None:
+        self.length, self.steps, self.exact = length, steps, exact
+        self.expand = functools.cache(self._expand)
+
+    def _expand(self, expr: sp.Expr) -> Series:
+        zeros = (sp.S.Zero,) * (self.length - 1)
+        if not expr.has(t):
+            return Series(0, (self._number(expr), *zeros))
+        if expr == t:
+            return Series(self.steps, (self._number(sp.S.One), *zeros))
+        if expr.is_Add:
+            terms = [self.expand(term) for term in expr.args]
+            start, order = min(s.start for s in terms), min(s.order for s in terms)
+            return _trimmed(start, [self._sum([s[k] for s in terms]) for k in range(start, order)])
+        if expr.is_Mul:
+            return functools.reduce(self._product, map(self.expand, expr.args))
+        if expr.is_Pow and not expr.exp.has(t):
+            return self._power(self.expand(expr.base), expr.exp)
+        if expr.func == sp.sech and self.expand(expr.args[0]).start >= 0:
+            return self._power(self.expand(sp.cosh(expr.args[0])), sp.S.NegativeOne)
+        if expr.is_Function and len(expr.args) == 1:
+            return self._function(expr)
+        raise NoSeries
+
+    def _number(self, value: sp.Expr) -> sp.Expr:
+        if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+            raise NoSeries
+        if value.is_Function and value.args[0].has(sp.log) and (plain := value.rewrite(sp.exp)).is_Rational:
+            value = plain
+        return value if self.exact or value == 0 or not value.is_number else value.evalf(_FLOAT_DIGITS)
+
+    def _sum(self, terms: list[sp.Expr]) -> sp.Expr:
+        total = sp.Add(*terms)
+        if total.is_Float:
+            return total if abs(total) > max(map(abs, terms)) * 1e-60 else sp.S.Zero
+        return total if total.is_Number else sp.expand(total)
+
+    def _dot(self, a: list[sp.Expr] | tuple[sp.Expr, ...], b: list[sp.Expr] | tuple[sp.Expr, ...], n: int) -> sp.Expr:
+        return self._sum([a[k] * b[n - k] for k in range(n + 1) if a[k] and b[n - k]])
+
+    def _product(self, a: Series, b: Series) -> Series:
+        length = min(len(a.coefficients), len(b.coefficients))
+        return Series(a.start + b.start, tuple(self._dot(a.coefficients, b.coefficients, n) for n in range(length)))
+
+    def _power(self, base: Series, exponent: sp.Expr) -> Series:
+        if exponent.is_Integer and exponent > 0:
+            half = self._power(base, exponent // 2) if exponent > 1 else None
+            square = self._product(half, half) if half else None
+            return base if square is None else self._product(square, base) if exponent % 2 else square
+        a = base.coefficients
+        if not a or a[0] == 0 or not (base.start * exponent).is_Integer:
+            raise NoSeries
+        y = [self._number(a[0] ** exponent)]
+        for n in range(1, len(a)):
+            y.append(self._sum([(k * exponent + k - n) * a[k] * y[n - k] / (n * a[0]) for k in range(1, n + 1)]))
+        return Series(int(base.start * exponent), tuple(y))
+
+    def _function(self, expr: sp.Expr) -> Series:
+        inner = self.expand(expr.args[0])
+        if inner.start < 0 and expr.func != sp.atan:
+            return self._saturated(expr, inner)
+        rate = Series(inner.start - 1, tuple(k * inner[k] for k in range(inner.start, inner.order)))
+        y = [self._number(expr.func(inner[0] if inner.start >= 0 else inner[inner.start] * sp.oo))]
+        if expr.func not in _RICCATI and expr.func not in _PAIRED:
+            slope = self._product(self.expand(expr.fdiff()), _trimmed(rate.start, list(rate.coefficients)))
+            if slope.start < 0:
+                raise NoSeries
+            return _trimmed(0, y + [slope[k] / (k + 1) for k in range(slope.order)])
+        partner, sign, partner_sign = _PAIRED.get(expr.func, (None, 1, 1))
+        rates, slopes = [rate[k] for k in range(rate.order)], [self._number(partner(inner[0]))] if partner else []
+        for n in range(len(rates)):
+            if not partner:
+                a, b, c = _RICCATI[expr.func]
+                slopes.append(self._sum([sp.Integer(a * (n == 0)), b * y[n], c * self._dot(y, y, n) if c else sp.S.Zero]))
+            y.append(sign * self._dot(slopes, rates, n) / (n + 1))
+            if partner:
+                slopes.append(partner_sign * self._dot(y, rates, n) / (n + 1))
+        return _trimmed(0, y)
+
+    def _saturated(self, expr: sp.Expr, inner: Series) -> Series:
+        """F(z) for z → ±∞, where F settles faster than any power."""
+        lead = inner[inner.start]
+        if expr.func not in _SATURATING or not (lead.is_positive or lead.is_negative):
+            raise NoSeries
+        if expr.func == softplus and lead > 0:
+            return inner
+        level = self._number(expr.func(sp.sign(lead) * sp.oo))
+        return Series(4 * self.length, ()) if level == 0 else self.expand(level)
+
+
+def _trimmed(start: int, coefficients: list[sp.Expr]) -> Series:
+    skip = next((k for k, value in enumerate(coefficients) if value != 0), len(coefficients))
+    return Series(start + skip, tuple(coefficients[skip:]))

@@ -1,0 +1,79 @@
+"""The arguments of a law, and the coordinates q and c that they fix. Written for any kind of number or array."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+from symgeom.errors import ArgumentError
+
+LAYER = ("weight_var", "bias_var", "activity")
+SIGNATURES = {
+    "one point": (*LAYER, "q"),
+    "overlap": (*LAYER, "overlap", "q", "c"),
+    "distance": (*LAYER, "distance", "q", "c"),
+    "two points": ("q1", "q2", "c"),
+}
+VARIANCES = ("q", "q1", "q2")
+# Rounding may put a correlation this far outside [−1, 1].
+SLACK = 1e-12
+
+
+def check_names(kind: str, needs: Collection[str], given: Collection[str]) -> None:
+    """`needs` names what the formula itself uses beside the coordinates: parameters, or weight_var."""
+    allowed = list(dict.fromkeys([*SIGNATURES[kind], *needs]))
+    if unknown := [name for name in given if name not in allowed]:
+        raise ArgumentError(f"unknown argument {unknown[0]}; the arguments are {', '.join(allowed)}")
+    for name, others in (("q", ("bias_var", "activity")), ("c", ("overlap", "distance"))):
+        if name in given and (clash := [other for other in others if other in given]):
+            raise ArgumentError(f"give {name} or {clash[0]}, not both")
+    required = list(SIGNATURES[kind] if kind == "two points" else () if "q" in given else LAYER)
+    if kind in ("overlap", "distance") and "c" not in given:
+        if kind == "overlap" and "q" in given:
+            raise ArgumentError("q and overlap do not fix c: give q and c, or weight_var, bias_var, activity and overlap")
+        required += [kind, "weight_var"]
+    if missing := [name for name in dict.fromkeys([*required, *needs]) if name not in given]:
+        raise ArgumentError(f"missing argument: {', '.join(missing)}")
+
+
+def violations(given: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
+    """Each rule on the arguments: where it is broken, and what to say."""
+    for name, value in given.items():
+        yield abs(value) == float("inf"), f"{name} must be finite"
+        if name in (*LAYER, *VARIANCES, "distance"):
+            yield value < 0, f"{name} must not be negative"
+        elif name in ("c", "overlap"):
+            yield abs(value) > 1 + SLACK, f"{name} must lie in [-1, 1]"
+    if "distance" in given and "activity" in given:
+        yield given["distance"] > 4 * given["activity"] * (1 + SLACK), "distance must be at most 4*activity"
+    elif "distance" in given and "q" in given:
+        yield given["weight_var"] * given["distance"] > 4 * given["q"] * (1 + SLACK), "distance is too large for q"
+
+
+def coordinates(given: Mapping[str, Any], where: Callable[[Any, Any, Any], Any]) -> dict[str, Any]:
+    """The arguments with q and c, and with 1 − c and 1 + c each to its own full precision."""
+    at = dict(given)
+    if "activity" in at:
+        at["q"] = at["weight_var"] * at["activity"] + at["bias_var"]
+
+    def ratio(top: Any, bottom: Any, otherwise: Any) -> Any:
+        return where(bottom == 0, otherwise, top / where(bottom == 0, 1 + bottom, bottom))
+
+    if "c" in at:
+        below, above = 1 - at["c"], 1 + at["c"]
+    elif "activity" in at and ("overlap" in at or "distance" in at):
+        if "overlap" in at:
+            below, above = 1 - at["overlap"], 1 + at["overlap"]
+        else:
+            below = ratio(at["distance"], 2 * at["activity"], 0 * at["distance"])
+            above = ratio(4 * at["activity"] - at["distance"], 2 * at["activity"], 2 + 0 * at["distance"])
+        # The bias is common to both inputs. At q = 0 there is none, so the input's overlap passes through.
+        share = ratio(at["weight_var"] * at["activity"], at["q"], 1 + at["q"])
+        below, above = share * below, share * above + 2 * ratio(at["bias_var"], at["q"], at["q"])
+    elif "distance" in at:
+        below = ratio(at["weight_var"] * at["distance"], 2 * at["q"], 0 * at["distance"])
+        above = 2 - below
+    else:
+        return at
+    c = at.get("c", 1 - below)
+    at["c"] = where(below < 0, 1 + 0 * c, where(above < 0, 0 * c - 1, c))
+    at["one_minus_c"], at["one_plus_c"] = where(below < 0, 0 * c, below), where(above < 0, 0 * c, above)
+    return at

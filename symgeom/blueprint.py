@@ -1,0 +1,57 @@
+"""The records in which generated code describes a law, whatever arithmetic then evaluates it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A smooth function, and its inner arguments: wherever one of them changes quickly, the function may too."""
+
+    value: Callable[[Any], Any]
+    inner: Callable[[Any], Sequence[Any]] = lambda x: ()
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """Pieces between ascending breakpoints, and deltas as (place, order of derivative, weight)."""
+
+    pieces: Sequence[Piece]
+    breaks: Sequence[Any] = ()
+    deltas: Sequence[tuple[Any, int, Any]] = ()
+    parity: int = 0  # 1 if even, −1 if odd
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A law where `when` holds: a closed form, equivalent integrals, or else the reason why it has no value.
+
+    Each is a function of the arithmetic and the coordinates. The error is judged against the larger of the value and
+    `scale`.
+    """
+
+    closed: Callable[..., Any] | None = None
+    integrals: Sequence[Callable[..., Any]] = ()
+    scale: Callable[..., Any] | None = None
+    when: Callable[..., Any] | None = None
+    infinite: int = 0
+    undefined: str = ""
+
+
+@dataclass(frozen=True)
+class Law:
+    """`signed` says that the integrands change sign, so that the error is judged against the mean of their size."""
+
+    name: str
+    kind: str
+    branches: Sequence[Branch]
+    parameters: Sequence[str] = ()
+    needs: Sequence[str] = ()
+    tolerance: float = 1e-12
+    signed: bool = False
+    symmetric: bool = False
+
+
+# A value at variance 0 is the limit from above, read off the trend between these two.
+VANISHING = (1e-50, 1e-70)

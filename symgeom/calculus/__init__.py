@@ -1,0 +1,1 @@
+"""Gaussian expectations by rule: from a distribution to an expression."""

@@ -1,0 +1,186 @@
+"""Write the source that describes laws. The library runs this same source that it exports."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symgeom.activation import taylor
+from symgeom.activation.distribution import Distribution, is_regular_at
+from symgeom.arguments import SIGNATURES
+from symgeom.calculus.means import Mean, means_in
+from symgeom.compiler.plan import Part, Plan
+from symgeom.errors import UndefinedError
+from symgeom.printers.python import PythonPrinter, one_minus_c, one_plus_c, python_name, stabilised
+from symgeom.symbols import ARGUMENTS, x
+
+_COORDINATES = ("q", "q1", "q2", "c")
+_TAYLOR_TERMS = 18
+
+
+class Generator:
+    """Collects functions of an arithmetic `xp`, each written once however many laws use it."""
+
+    def __init__(self, parameters: tuple[sp.Symbol, ...], exact: bool) -> None:
+        self.parameters, self.exact = parameters, exact
+        self._print = PythonPrinter(exact).doprint
+        self._names: dict[str, str] = {}
+        self._integrands: dict[Distribution, str] = {}
+        self._blocks: list[str] = []
+
+    @property
+    def source(self) -> str:
+        return "\n\n\n".join(self._blocks) + "\n"
+
+    def law(self, plan: Plan, with_integrals: bool = True) -> str:
+        """Define the `Law` record and return its name."""
+        branches = "".join(f"        {self._branch(plan.name, part, with_integrals)},\n" for part in plan.parts)
+        used = set().union(*(e.free_symbols for part in plan.parts for e in (part.expr, *part.integrals)))
+        options = {
+            "parameters": tuple(python_name(p.name) for p in plan.parameters),
+            "needs": tuple(name for name, symbol in ARGUMENTS.items() if symbol in used and name not in _COORDINATES),
+            "tolerance": plan.tolerance,
+            "signed": plan.signed,
+            "symmetric": plan.symmetric,
+        }
+        settings = "".join(f"    {name}={value!r},\n" for name, value in options.items() if value)
+        name = f"_{plan.name.upper()}"
+        self._blocks.append(f"{name} = Law(\n    {plan.name!r},\n    {plan.kind!r},\n    [\n{branches}    ],\n{settings})")
+        return name
+
+    def entry_point(self, plan: Plan, law: str) -> None:
+        names = [*SIGNATURES[plan.kind], *(python_name(p.name) for p in plan.parameters)]
+        leading = "digits=30, " if self.exact else ""
+        self._blocks.append(
+            f"def {plan.name}({leading}*, {', '.join(f'{name}=None' for name in names)}):\n"
+            f'    """{plan.description}"""\n'
+            f"    return _evaluate({law}, {'digits, ' * self.exact}{', '.join(f'{name}={name}' for name in names)})"
+        )
+
+    def _branch(self, law: str, part: Part, with_integrals: bool) -> str:
+        fields = {} if part.condition == sp.true else {"when": self._route(f"{law}_when", part.condition)}
+        if part.expr.is_infinite:
+            fields["infinite"] = str(sp.sign(part.expr))
+        elif part.expr is sp.nan:
+            fields["undefined"] = repr(part.reason)
+        else:
+            if part.is_closed:
+                fields["closed"] = self._route(f"{law}_closed", part.expr)
+            if part.is_closed and part.scale is not None and not self.exact:
+                fields["scale"] = self._route(f"{law}_scale", part.scale)
+            elif part.scale is not None and part.scale.is_number:
+                fields["scale"] = self._route(f"{law}_scale", part.scale)
+            if with_integrals or not part.is_closed:
+                fields["integrals"] = f"[{', '.join(self._route(f'{law}_integral', e) for e in part.integrals)}]"
+        return f"Branch({', '.join(f'{name}={value}' for name, value in fields.items())})"
+
+    def _route(self, name: str, expr: sp.Basic) -> str:
+        if expr.atoms(sp.core.function.AppliedUndef):
+            raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
+        means = means_in(expr)
+        slots = {mean: sp.Dummy(f"_mean{index}") for index, mean in enumerate(means)}
+        lines = [f"{slots[mean].name} = {self._mean(mean)}" for mean in means]
+        expr = stabilised(expr.xreplace(slots)) if isinstance(expr, sp.Expr) else expr
+        used = {s for s in expr.free_symbols if not s.is_Dummy} | {v for mean in means for v in mean.variances}
+        used |= {one_minus_c, one_plus_c} if any(len(mean.functions) == 2 for mean in means) else set()
+        arguments = "".join(f"{name}, " for name in sorted(map(self._print, used)))
+        return self._define(name, f"(xp, {arguments}**_):\n" + _indented(lines + self._returning(expr)))
+
+    def _mean(self, mean: Mean) -> str:
+        functions = ", ".join(map(self._integrand, mean.functions))
+        if len(mean.functions) == 1:
+            return f"xp.mean({functions}, {mean.variances[0]})"
+        method, variances = ("spread", mean.variances[:1]) if mean.is_spread else ("pair", mean.variances)
+        return f"xp.{method}({functions}, {', '.join(map(str, variances))}, one_minus_c, one_plus_c)"
+
+    def _returning(self, expr: sp.Basic, template: str = "{}") -> list[str]:
+        temporaries = (sp.Dummy(f"t{index}") for index in itertools.count())
+        numbers = {n: sp.Dummy() for n in expr.atoms(sp.Function, sp.Pow) if n.is_number}
+        shared, (result,) = sp.cse([expr.xreplace(numbers)], temporaries, order="none") if isinstance(expr, sp.Expr) else ([], [expr])
+        back = {slot: number for number, slot in numbers.items()}
+        lines = []
+        for name, value in shared:
+            value = value.xreplace(back)
+            if value.is_number or (-value).is_Symbol:  # Not worth a line, and constants are folded when printed.
+                back[name] = value
+            else:
+                lines.append(f"{name.name} = {self._print(value)}")
+        return [*lines, "return " + template.format(self._print(result.xreplace(back)))]
+
+    def _integrand(self, f: Distribution) -> str:
+        if f not in self._integrands:
+            lines, pieces = [], []
+            for index, (lo, hi, piece) in enumerate(f.spans()):
+                if piece.atoms(sp.core.function.AppliedUndef):
+                    raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
+                lines += [f"def _piece{index}(x):", _indented(self._returning(stabilised(piece), self._patch(piece, lo, hi))), ""]
+                inner = ", ".join(self._print(stabilised(e)) for e in _inner_arguments(piece, lo, hi))
+                pieces.append(f"Piece(_piece{index}{f', lambda x: [{inner}]' if inner else ''})")
+            fields = {
+                "breaks": ", ".join(map(self._print, f.breaks)),
+                "deltas": ", ".join(f"({self._print(d.place)}, {d.order}, {self._print(d.weight)})" for d in f.deltas),
+            }
+            extras = "".join(f", {name}=[{value}]" for name, value in fields.items() if value)
+            lines.append(f"return Integrand([{', '.join(pieces)}]{extras}{f', parity={f.parity}' if f.parity else ''})")
+            arguments = ", ".join(["xp", *map(self._print, self.parameters)])
+            self._integrands[f] = self._define("integrand", f"({arguments}):\n{_indented(lines)}")
+        return self._integrands[f]
+
+    def _patch(self, piece: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> str:
+        """A template that mends the value near 0, where a narrow Gaussian puts all its weight, if it cancels there."""
+        if self.exact or lo.is_positive or hi.is_negative:
+            return "{}"
+        side = -1 if hi == 0 else 1
+        near = piece.xreplace({x: side * taylor.t})
+        try:
+            if not _cancels(near):
+                return "{}"
+            start = min(taylor.powers(near, _TAYLOR_TERMS, exact=False), default=_TAYLOR_TERMS)
+            length = int(start) + (_TAYLOR_TERMS - 6 if self.parameters else _TAYLOR_TERMS)
+            found = taylor.powers(near, length, exact=False)
+        except taylor.NoSeries:
+            return "{}"
+        if not all(power.is_Integer and power >= 0 for power in found):
+            return "{}"
+        coefficients = ", ".join(self._print(found.get(n, sp.S.Zero) * side**n) for n in range(length))
+        return f"xp.near_zero(x, {{}}, [{coefficients}])"
+
+    def _define(self, name: str, rest: str) -> str:
+        if rest not in self._names:
+            taken = set(self._names.values())
+            candidates = (f"_{name}{index if index > 1 else ''}" for index in itertools.count(1))
+            self._names[rest] = next(candidate for candidate in candidates if candidate not in taken)
+            self._blocks.append(f"def {self._names[rest]}{rest}")
+        return self._names[rest]
+
+
+def _indented(lines: Sequence[str]) -> str:
+    return "\n".join(f"    {part}" if part else "" for line in lines for part in line.split("\n"))
+
+
+def _cancels(near: sp.Expr) -> bool:
+    """Whether some sum vanishes at 0 faster than its terms do, or a logarithm's argument nears 1."""
+    sums = [total.args for total in near.atoms(sp.Add) if total.has(taylor.t) and not total.is_polynomial(taylor.t)]
+    sums += [(log.args[0], -sp.S.One) for log in near.atoms(sp.log) if log.has(taylor.t)]
+    for terms in sums:
+        series = [taylor.powers(term, 3, exact=False) for term in terms]
+        first = min((min(found) for found in series if found), default=None)
+        leading = [found.get(first, sp.S.Zero) for found in series]
+        total = sp.Add(*leading)
+        if first is None or not total.is_number or abs(total) < sum(map(abs, leading)) / 100:
+            return True
+    return False
+
+
+def _inner_arguments(piece: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr]:
+    """On a scale on which a change by a few units is a feature."""
+    found = {sp.asinh(call.args[0], evaluate=False) for call in piece.atoms(sp.Function) if call.has(x)}
+    for node in piece.atoms(sp.Pow, sp.log):
+        base = node.args[0]
+        if base.has(x) and not (node.is_Pow and node.exp.is_Integer and node.exp > 0):
+            vanishes = not all(is_regular_at(node, end) for end in (lo, hi) if not end.is_infinite)
+            is_plain = base.is_polynomial(x) and not vanishes
+            degree = max(1, math.ceil(sp.degree(base, x) / 2)) if is_plain else 1
+            found.add(sp.log(sp.Abs(base, evaluate=False), evaluate=False) / degree if is_plain else sp.asinh(base, evaluate=False))
+    return sorted(found, key=sp.default_sort_key)

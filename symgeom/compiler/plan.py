@@ -1,0 +1,34 @@
+"""A law as the generator needs it: what to compute, under which conditions, and how accurately."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+
+@dataclass(frozen=True)
+class Part:
+    """The law where `condition` holds: its expression and equal forms in means, or why it is infinite or has no value."""
+
+    condition: sp.Basic
+    expr: sp.Expr
+    integrals: tuple[sp.Expr, ...] = ()
+    scale: sp.Expr | None = None
+    reason: str = ""
+
+    @property
+    def is_closed(self) -> bool:
+        return not self.expr.has(sp.Integral)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The first part whose condition holds decides."""
+
+    name: str
+    description: str
+    kind: str
+    parts: tuple[Part, ...]
+    parameters: tuple[sp.Symbol, ...]
+    tolerance: float = 1e-12
+    signed: bool = False
+    symmetric: bool = False

@@ -1,0 +1,126 @@
+"""The laws, as means of the activation and its derivatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgeom.activation.cases import Case
+from symgeom.activation.distribution import Distribution, Unbounded, limit
+from symgeom.activation.roots import compare
+from symgeom.calculus.integrate import expectation
+from symgeom.calculus.means import Mean
+from symgeom.special import Density
+from symgeom.symbols import c, q, q1, q2, u, v, weight_var, x
+
+phi = sp.Function("phi")
+
+
+class Infinite(Exception):
+    """The law is +∞ everywhere, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`scale` is what the error is measured against where the value itself may vanish."""
+
+    means: sp.Expr
+    scale: sp.Expr | None = None
+    vanishing_at_zero: bool = False
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    description: str
+    kind: str
+    general: sp.Expr
+    define: Callable[[Distribution, Case], Definition]
+    tolerance: float = 1e-12
+    signed: bool = False
+
+
+def _mean_square(f: Distribution, variance: sp.Symbol = q) -> sp.Expr:
+    return Mean.of((f.regular(lambda piece: piece**2),), (variance,))
+
+
+def _chi(order: int) -> Callable[[Distribution, Case], Definition]:
+    def define(f: Distribution, case: Case) -> Definition:
+        for done in range(order):
+            names = ["φ" + "′″"[k - 1] if k else "φ" for k in (done, done + 1, order)]
+            try:
+                f = f.diff()
+            except Unbounded:
+                raise Infinite(f"{names[0]} is unbounded, so the square of {names[2]} has no finite mean") from None
+            for delta in f.deltas:
+                if case.sign(delta.weight):
+                    raise Infinite(
+                        f"{names[0]} jumps at x = {_short(delta.place)}, so {names[1]} holds a delta, "
+                        f"and the square of {names[2]} has no finite mean"
+                    )
+            f = f.regular()
+        return Definition(weight_var**order * _mean_square(f))
+
+    return define
+
+
+def _short(place: sp.Expr) -> sp.Expr:
+    return place.evalf(6) if place.is_number and len(str(place)) > 20 else place
+
+
+def _kernel(order: int) -> Callable[[Distribution, Case], Definition]:
+    def define(f: Distribution, case: Case) -> Definition:
+        f = f.diff() if order else f
+        scale = None if f.deltas else sp.sqrt(_mean_square(f, q1)) * sp.sqrt(_mean_square(f, q2))
+        return Definition(Mean.of((f, f), (q1, q2)), scale)
+
+    return define
+
+
+def _psi(f: Distribution, case: Case) -> Definition:
+    at_zero = [
+        limit(piece, sp.S.Zero, side)
+        for lo, hi, piece in (f.spans() if all(place.is_number for place in f.breaks) else ())
+        for side in (-1, 1)
+        if compare(lo, sp.S.Zero, case) < (side > 0) and compare(hi, sp.S.Zero, case) > -(side < 0)
+    ]
+    return Definition(Mean.of((f, f), (q, q)) / _mean_square(f), sp.S.One, bool(at_zero) and not any(at_zero))
+
+
+def _xi(f: Distribution, case: Case) -> Definition:
+    return Definition(Mean.of((f, f.diff()), (q, q), is_spread=True))
+
+
+def _general(order: int, variances: tuple[sp.Symbol, ...]) -> sp.Expr:
+    slope = phi(x).diff(x, order)
+    return expectation((slope**2,) if len(variances) == 1 else (slope, slope), variances)
+
+
+_LINE = (-sp.oo, sp.oo)
+QUANTITIES = {
+    quantity.name: quantity
+    for quantity in (
+        Quantity("chi0", "The activity of a layer's output.", "one point", _general(0, (q,)), _chi(0)),
+        Quantity("chi1", "The gain of the metric.", "one point", weight_var * _general(1, (q,)), _chi(1)),
+        Quantity("chi2", "The curvature that a layer creates.", "one point", weight_var**2 * _general(2, (q,)), _chi(2)),
+        Quantity("psi", "The overlap of two outputs.", "overlap", _general(0, (q, q)) / _general(0, (q,)), _psi, signed=True),
+        Quantity(
+            "xi",
+            "The distance between two outputs.",
+            "distance",
+            sp.Integral((phi(u) - phi(v)) ** 2 * Density(u, v, q, q, c), (u, *_LINE), (v, *_LINE)),
+            _xi,
+            tolerance=1e-10,
+        ),
+        Quantity("kernel", "The kernel at unequal variances.", "two points", _general(0, (q1, q2)), _kernel(0), signed=True),
+        Quantity("derivative_kernel", "The kernel of the derivative.", "two points", _general(1, (q1, q2)), _kernel(1), signed=True),
+    )
+}
+EXPECTATION = Quantity(
+    "expectation",
+    "The Gaussian mean.",
+    "one point",
+    expectation((sp.Function("f")(x),), (q,)),
+    lambda f, case: Definition(Mean.of((f,), (q,))),
+    signed=True,
+)

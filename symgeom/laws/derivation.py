@@ -1,0 +1,132 @@
+"""From a definition to the parts of a law: one for each case of the parameters, and each region of divergence."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import sympy as sp
+
+from symgeom import symbols
+from symgeom.activation.cases import Case, explore
+from symgeom.activation.distribution import Distribution, Unbounded
+from symgeom.activation.pieces import decompose
+from symgeom.calculus.convergence import divergences
+from symgeom.calculus.means import Mean, Rule, differentiated, integrated, means_in, without_spreads
+from symgeom.compiler.plan import Part
+from symgeom.errors import UndefinedError
+from symgeom.laws.definitions import Infinite, Quantity
+from symgeom.symbols import activity, bias_var, c, distance, overlap, q, weight_var
+
+_RULES: tuple[Rule, ...] = ("price", "scaling")
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The law in one case of the parameters. The last part is the ordinary one."""
+
+    case: Case
+    phi: Distribution
+    parts: tuple[Part, ...]
+
+
+def coordinate_definitions(kind: str) -> dict[sp.Symbol, sp.Expr]:
+    correlation = {"overlap": (weight_var * activity * overlap + bias_var) / q, "distance": 1 - weight_var * distance / (2 * q)}
+    variance = {} if kind == "two points" else {q: weight_var * activity + bias_var}
+    return variance | ({c: correlation[kind].subs(variance)} if kind in correlation else {})
+
+
+def solve(expr: sp.Expr, quantity: Quantity, variables: tuple[sp.Symbol, ...]) -> list[Solution]:
+    """The quantity, differentiated in each of the variables."""
+
+    def in_case(special: sp.Expr, case: Case) -> Solution:
+        phi = decompose(special, case) if case.signs or case.values else _decomposed(special)
+        return Solution(case, phi, _parts(phi, case, quantity, variables))
+
+    solutions = [outcome.result for outcome in explore(expr, in_case)]
+    return [_across_boundary(s, solutions) if _fixes(s.case, variables) else s for s in solutions]
+
+
+@lru_cache(maxsize=64)
+def _decomposed(expr: sp.Expr) -> Distribution:
+    return decompose(expr, Case())
+
+
+def _parts(phi: Distribution, case: Case, quantity: Quantity, variables: tuple[sp.Symbol, ...]) -> tuple[Part, ...]:
+    try:
+        definition = quantity.define(phi, case)
+    except Infinite as infinite:
+        reason = f"the law itself is infinite: {infinite}" if variables else str(infinite)
+        return (Part(sp.true, sp.nan if variables else sp.oo, reason=reason),)
+    if definition.means.has(sp.nan, sp.zoo):
+        return (Part(sp.true, sp.nan, reason="χ0 is 0"),)
+    guards = [Part(sp.Eq(q, 0, evaluate=False), sp.nan, reason="χ0 is 0")] if definition.vanishing_at_zero else []
+    for mean in means_in(without_spreads(definition.means)):
+        is_whole = not variables and not (definition.means / mean).has(Mean)
+        for found in divergences(mean, case):
+            guards.append(Part(found.condition, found.sign * sp.oo if is_whole else sp.nan, reason=found.reason))
+            if found.condition == sp.true:
+                return tuple(guards)
+    forms = []
+    for rule in _RULES:
+        with suppress(Unbounded):
+            form = definition.means
+            for variable in variables:
+                form = _chain(form, variable, quantity.kind, rule)
+            if not any(found.condition == sp.true for mean in means_in(form) for found in divergences(mean, case)):
+                forms.append(form)
+    if not forms:
+        raise UndefinedError("this derivative cannot be taken under the integral: the activation is too singular")
+    scale = None if variables or definition.scale is None else integrated(definition.scale)
+    if scale is not None and scale.has(sp.Integral):
+        scale = None
+    return (*guards, Part(sp.true, integrated(forms[0]), tuple(dict.fromkeys(forms)), scale))
+
+
+def _chain(form: sp.Expr, variable: sp.Symbol, kind: str, rule: Rule) -> sp.Expr:
+    """An argument acts through q and c, with the other arguments held fixed; q and c are varied each on its own."""
+    total = differentiated(form, variable, rule)
+    definitions = coordinate_definitions(kind)
+    for coordinate, value in definitions.items():
+        if (rate := sp.factor(value.diff(variable))) != 0:
+            total += rate.subs(definitions[symbols.q], q) * differentiated(form, coordinate, rule)
+    return total
+
+
+def _fixes(case: Case, variables: tuple[sp.Symbol, ...]) -> bool:
+    equalities = [*case.values, *case.values.values(), *(factor for factor, sign in case.signs.items() if sign == 0)]
+    return bool(variables) and any(equality.has(*variables) for equality in equalities)
+
+
+def _across_boundary(boundary: Solution, solutions: list[Solution]) -> Solution:
+    """Where a parameter is pinned, the derivative in it exists if the formulas on all sides meet there."""
+    sides = [s for s in solutions if not s.case.values and 0 not in s.case.signs.values()]
+    values = [s.parts[-1].expr.xreplace(boundary.case.values) for s in sides]
+    if values and not values[0].has(sp.nan, sp.zoo) and all(same(values[0], value) for value in values[1:]):
+        return replace(boundary, parts=sides[0].parts)
+    reason = "the activation changes shape at this value of the parameter"
+    return replace(boundary, parts=(Part(sp.true, sp.nan, reason=reason),))
+
+
+def same(a: sp.Expr, b: sp.Expr) -> bool:
+    if a == b or a.is_infinite or b.is_infinite or sp.nan in (a, b):
+        return a == b
+    difference = (a - b).replace(sp.acos, lambda z: sp.pi / 2 - sp.asin(z))
+    return sp.count_ops(difference) < 400 and sp.expand(difference) == 0
+
+
+def merged(solutions: list[Solution]) -> sp.Expr:
+    """One expression for all cases, with a condition only where they differ."""
+    groups: list[tuple[sp.Expr, list[sp.Basic]]] = []
+    for solution in sorted(solutions, key=lambda s: len(s.case.values)):
+        shown = [(p.expr, p.condition) for p in solution.parts if not p.condition.has(sp.Eq) or p.expr is not sp.nan]
+        expr = sp.Piecewise(*shown, evaluate=False) if len(shown) > 1 else shown[0][0]
+        for known, conditions in groups:
+            if same(known.xreplace(solution.case.values), expr):
+                conditions.append(solution.case.condition)
+                break
+        else:
+            groups.append((expr, [solution.case.condition]))
+    if len(groups) == 1:
+        return groups[0][0]
+    *first, (last, _) = sorted(groups, key=lambda group: len(group[1]))
+    return sp.Piecewise(*((expr, sp.Or(*conditions)) for expr, conditions in first), (last, True), evaluate=False)

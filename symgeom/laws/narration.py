@@ -1,0 +1,36 @@
+"""Tell the derivation of a law, step by step."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from symgeom.calculus.integrate import integration
+from symgeom.calculus.means import means_in, without_spreads
+from symgeom.calculus.steps import Step
+from symgeom.laws.definitions import Quantity, phi
+from symgeom.laws.derivation import Solution
+from symgeom.special import with_piecewise
+from symgeom.symbols import x
+
+
+def steps(name: sp.Expr, quantity: Quantity, variables: tuple[sp.Symbol, ...], solutions: list[Solution]) -> Iterator[Step]:
+    yield Step("Definition", quantity.description, ((sp.Symbol(quantity.name), quantity.general),))
+    for solution in solutions:
+        *guards, part = solution.parts
+        if len(solutions) > 1:
+            pieces = sp.Piecewise((with_piecewise(solution.phi.as_expr()), solution.case.condition), evaluate=False)
+            yield Step("Case", "The parameters decide the shape of the activation.", ((phi(x), pieces),))
+        for guard in guards:
+            if not guard.condition.has(sp.Eq):
+                region = sp.Piecewise((guard.expr, guard.condition), evaluate=False)
+                yield Step("Divergence", f"Here {guard.reason}.", ((name, region),))
+        if part.reason:
+            yield Step("No finite value", f"Here {part.reason}.", ((name, part.expr),))
+            continue
+        form = without_spreads(part.integrals[0])
+        means = means_in(form)
+        text = "Differentiate under the integral, and put in the activation." if variables else "Put in the activation."
+        yield Step("Substitution", text, ((name, form.xreplace({mean: mean.unevaluated() for mean in means})),))
+        for mean in means:
+            yield from integration(mean.functions, mean.variances).steps()
+        yield Step("Result", "Add the terms and collect.", ((name, part.expr),))

@@ -1,0 +1,66 @@
+"""Private mpmath contexts, extended by the special functions of the laws."""
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import mpmath
+
+
+def context(digits: int) -> Any:
+    """A context for this thread alone, so that mpmath's global precision is never touched. Do not change it."""
+    return _context(digits, threading.get_ident())
+
+
+@lru_cache(maxsize=64)
+def _context(digits: int, thread: int) -> Any:
+    mp = mpmath.MPContext()
+    mp.dps = digits
+    for name in ("exp", "sinh", "cosh", "tanh", "sin", "cos", "erf", "erfc"):
+        setattr(mp, name, _saturating(mp, getattr(mp, name)))
+    mp.Phi = lambda z: mp.erfc(-z / mp.sqrt(2)) / 2
+    mp.Phi2 = partial(_bivariate_normal_cdf, mp)
+    mp.softplus = lambda z: mp.log1p(mp.exp(z))
+    mp.sigmoid = lambda z: 1 / (1 + mp.exp(-z))
+    mp.root_between = lambda g, lo, hi: mp.findroot(g, (lo, hi), solver="ridder", verify=False, maxsteps=10 * digits)
+    mp.Abs = mp.abs = abs
+    return mp
+
+
+def _saturating(mp: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+    """mpmath needs as many bits as its argument is large, so a tower such as exp(exp(1e7)) would never return."""
+    ceiling = mp.ldexp(1, 2000)
+    return lambda z, **options: function(z if abs(z) < ceiling else mp.sign(z) * ceiling, **options)
+
+
+def _owens_t(mp: Any, h: Any, a: Any) -> Any:
+    """Owen's T by a series of positive terms, which for h = 0 is Euler's for the arctangent."""
+    h = abs(h)
+    if abs(a) > 1:
+        tail, far = mp.Phi(-h), mp.Phi(-h * abs(a))
+        return mp.sign(a) * ((tail + far) / 2 - tail * far - _owens_t(mp, h * abs(a), 1 / abs(a)))
+    reach = mp.sqrt(2 * mp.prec)
+    a = a if h * abs(a) < reach else mp.sign(a) * reach / h  # The integrand has died away by then.
+    ratio, level = a * a / (1 + a * a), h * h * (1 + a * a) / 2
+    k, weight, power, partial_sum, total = 0, mp.one, mp.one, mp.one, mp.one
+    while k < level * ratio or weight * partial_sum > total * mp.eps:
+        k += 1
+        weight, power = weight * ratio * (2 * k) / (2 * k + 1), power * level / k
+        partial_sum += power
+        total += weight * partial_sum
+    return a / (1 + a * a) * mp.exp(-level) * total / (2 * mp.pi)
+
+
+def _bivariate_normal_cdf(mp: Any, h: Any, k: Any, rho: Any) -> Any:
+    """To the working precision relative to Φ(max(h, k))."""
+    spread = mp.sqrt((1 - rho) * (1 + rho))
+    if h == 0 and k == 0:
+        return mp.acos(-rho) / (2 * mp.pi)
+    if h > 0:
+        return mp.Phi(k) - _bivariate_normal_cdf(mp, -h, k, -rho)
+    if k > 0:
+        return _bivariate_normal_cdf(mp, k, h, rho)
+    if mp.im(spread) or not spread:
+        raise ZeroDivisionError
+    return mp.fsum(mp.Phi(s) / 2 - _owens_t(mp, s, (t - rho * s) / (s * spread)) for s, t in ((h, k), (k, h)) if s != 0)

@@ -1,0 +1,1 @@
+"""Evaluation to any number of digits. Exported modules embed this source, so it imports only mpmath."""

@@ -1,0 +1,1 @@
+"""Expressions as terminal text, LaTeX and Python."""

@@ -1,0 +1,95 @@
+"""A law as a function of keyword arrays: check them, broadcast them, and work through them in blocks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations
+from symgeom.blueprint import Law
+from symgeom.errors import ArgumentError
+from symgeom.runtime.evaluator import Evaluator
+from symgeom.runtime.floats import Array
+from symgeom.runtime.means import Forecast, angle_of
+
+# Closed forms want blocks that fit the cache; tables want longer ones, to spread their overhead.
+_BLOCKS = {True: 2**14, False: 2**17}
+
+
+def real_array(value: Any, name: str) -> Array:
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufOU" or value is None:
+            raise TypeError
+        return array if array.dtype.kind in "biuf" and array.dtype.itemsize <= 8 else array.astype(float)
+    except (TypeError, ValueError, OverflowError):
+        raise ArgumentError(f"{name} must be a real number or an array of them") from None
+
+
+def broadcast_shape(arrays: Mapping[str, Array]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ArgumentError(f"the shapes do not broadcast: {shapes}") from None
+
+
+def check_values(given: Mapping[str, Any]) -> None:
+    for is_broken, message in violations(given):
+        if np.any(is_broken):
+            raise ArgumentError(message)
+
+
+def evaluate(law: Law, **arguments: Any) -> Any:
+    given = {name: real_array(value, name) for name, value in arguments.items() if value is not None}
+    check_names(law.kind, (*law.needs, *law.parameters), given)
+    values = np.empty(broadcast_shape(given))
+    if not values.size:
+        return values
+    with np.errstate(all="ignore"):
+        scalars = {name: np.float64(array.flat[0]) for name, array in given.items() if array.size == 1}
+        arrays = {name: array for name, array in given.items() if name not in scalars}
+        least, most = (
+            scalars | {name: np.float64(reduce(array, axis=None)) for name, array in arrays.items()}
+            for reduce in (np.fmin.reduce, np.fmax.reduce)
+        )
+        for name in given:  # The extremes stand for all, except in the one rule that ties arguments together.
+            check_values({name: np.array([least[name], most[name]])})
+        forecast = _forecast(least, most, values.size)
+        if law.symmetric:
+            forecast = replace(forecast, variances=tuple(sorted(forecast.variances)))
+        evaluator = Evaluator(law, forecast)
+        if not arrays:
+            check_values(scalars)
+            values[...] = evaluator(coordinates(scalars, np.where))
+            return values[()]
+        block = _BLOCKS[any(branch.closed for branch in law.branches)]
+        flags: Any = [["readonly"]] * len(arrays) + [["writeonly"]]
+        operands = [*arrays.values(), values]
+        with np.nditer(operands, ["external_loop", "buffered"], flags, [np.float64] * len(flags), buffersize=block) as blocks:
+            for *parts, out in blocks:
+                at = scalars | dict(zip(arrays, parts, strict=True))
+                if "distance" in at:
+                    check_values(at)
+                out[...] = evaluator(coordinates(at, _where))
+    return values
+
+
+def _where(condition: Any, yes: Any, no: Any) -> Any:
+    return np.where(condition, yes, no) if np.any(condition) else no
+
+
+def _forecast(least: dict[str, Any], most: dict[str, Any], count: int) -> Forecast:
+    low, high = coordinates(least, np.where), coordinates(most, np.where)
+    if np.isinf(high.get("q", 0)):
+        raise ArgumentError("weight_var*activity + bias_var must be finite")
+    spans = []
+    for name in (name for name in VARIANCES if name in low):
+        hi = float(high[name]) if high[name] > 0 else 1.0
+        spans.append((float(low[name]) if low[name] > 0 else min(hi, 1e-8), hi))
+    if len(spans) == 2 and any(lo < hi for lo, hi in spans):  # The two inputs may be swapped.
+        spans = [(min(spans)[0], max(hi for _, hi in spans))] * 2
+    has_one_angle = "c" in least and least["c"] == most["c"]
+    angle = float(angle_of(low["one_minus_c"], low["one_plus_c"])) if has_one_angle else None
+    return Forecast(tuple(spans), angle, count)

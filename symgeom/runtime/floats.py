@@ -1,0 +1,42 @@
+"""Plain float64 arithmetic, under the names that generated code uses."""
+
+import math
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Array = NDArray[Any]
+EPS = 2.0**-53
+
+
+def orthant_terms(h: Any, k: Any, rho: Any) -> list[Array]:
+    """P(X < h, Y < k) as a sum, by Owen's T. The size of the terms bounds the rounding error."""
+    spread = np.sqrt((1 - rho) * (1 + rho))
+    terms = []
+    for own, other in ((h, k), (k, h)):
+        # k − ρh, without the cancellation that it has near ρ = ±1.
+        offset = np.where(rho > 0, (other - own) + (1 - rho) * own, (other + own) - (1 + rho) * own)
+        slope = np.where(offset == 0, 0, offset / (np.where(own == 0, 1e-300, own) * spread))
+        terms += [special.ndtr(own) / 2, -special.owens_t(own, slope)]
+    terms.append(np.where((h < 0) != (k < 0), -0.5, 0.0))
+    return [np.where((h == 0) & (k == 0), np.arccos(-rho) / (10 * math.pi), term) for term in terms]
+
+
+def _sech(z: Any) -> Array:
+    decay = np.exp(-np.abs(z))
+    return 2 * decay / (1 + decay * decay)
+
+
+FLOATS = SimpleNamespace(
+    **{name: getattr(np, name) for name in "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh".split()},
+    **{name: getattr(np, name) for name in "asin acos atan asinh acosh atanh abs".split()},
+    erf=special.erf,
+    Phi=special.ndtr,
+    Phi2=lambda h, k, rho: sum(orthant_terms(h, k, rho)),
+    sigmoid=special.expit,
+    softplus=lambda z: np.logaddexp(0, z),
+    sech=_sech,
+)
