@@ -1,2 +1,69 @@
-from symgeom.laws.laws import derive, expect
-from symgeom.errors import SymgeomError
+"""Derive, compile and verify the mean-field laws of a deep random network, for any activation.
+
+Names are imported on first use, so that `symgeom --help` does not wait for SymPy, nor `symgeom derive` for SciPy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from symgeom.errors import AccuracyError, ArgumentError, ReadingError, SymgeomError, UndefinedError
+
+if TYPE_CHECKING:
+    from symgeom import plot, symbols
+    from symgeom.activation.catalogue import CATALOGUE
+    from symgeom.checks.audit import audit
+    from symgeom.checks.verifier import verify
+    from symgeom.laws.formula import Formula
+    from symgeom.laws.laws import Laws, derive, expect
+    from symgeom.networks.edge import critical_curve, edge_of_chaos
+    from symgeom.networks.mean_field import MeanField
+    from symgeom.networks.recursions import recursions
+    from symgeom.networks.simulation import simulate
+
+__all__ = [
+    "CATALOGUE",
+    "AccuracyError",
+    "ArgumentError",
+    "Formula",
+    "Laws",
+    "MeanField",
+    "ReadingError",
+    "SymgeomError",
+    "UndefinedError",
+    "audit",
+    "critical_curve",
+    "derive",
+    "edge_of_chaos",
+    "expect",
+    "plot",
+    "recursions",
+    "simulate",
+    "symbols",
+    "verify",
+]
+
+_HOMES = {
+    "CATALOGUE": "activation.catalogue",
+    "Formula": "laws.formula",
+    "Laws": "laws.laws",
+    "MeanField": "networks.mean_field",
+    "audit": "checks.audit",
+    "critical_curve": "networks.edge",
+    "derive": "laws.laws",
+    "edge_of_chaos": "networks.edge",
+    "expect": "laws.laws",
+    "recursions": "networks.recursions",
+    "simulate": "networks.simulation",
+    "verify": "checks.verifier",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'symgeom' has no attribute {name!r}")
+    module = importlib.import_module(f"symgeom.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -58,6 +58,13 @@ class Generator:
             f"    return _evaluate({law}, {'digits, ' * self.exact}{', '.join(f'{name}={name}' for name in names)})"
         )
 
+    def together(self, plans: Sequence[Plan]) -> str:
+        """One function for several closed forms, which share their work. It takes c as exact."""
+        exprs = [stabilised(plan.parts[-1].expr) for plan in plans]
+        gaps = {one_minus_c: "1 - c", one_plus_c: "1 + c"}
+        lines = [f"{gap} = {value}" for gap, value in gaps.items() if any(expr.has(gap) for expr in exprs)]
+        return self._define("together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs))}")
+
     def _branch(self, law: str, part: Part, with_integrals: bool) -> str:
         fields = {} if part.condition == sp.true else {"when": self._route(f"{law}_when", part.condition)}
         if part.expr.is_infinite:
@@ -88,16 +95,17 @@ class Generator:
         return self._define(name, f"(xp, {arguments}**_):\n" + _indented(lines + self._returning(expr)))
 
     def _mean(self, mean: Mean) -> str:
-        functions = ", ".join(map(self._integrand, mean.functions))
+        functions = ", ".join(map(self.integrand, mean.functions))
         if len(mean.functions) == 1:
             return f"xp.mean({functions}, {mean.variances[0]})"
         method, variances = ("spread", mean.variances[:1]) if mean.is_spread else ("pair", mean.variances)
         return f"xp.{method}({functions}, {', '.join(map(str, variances))}, one_minus_c, one_plus_c)"
 
-    def _returning(self, expr: sp.Basic, template: str = "{}") -> list[str]:
+    def _returning(self, *exprs: sp.Basic, template: str = "{}") -> list[str]:
         temporaries = (sp.Dummy(f"t{index}") for index in itertools.count())
-        numbers = {n: sp.Dummy() for n in expr.atoms(sp.Function, sp.Pow) if n.is_number}
-        shared, (result,) = sp.cse([expr.xreplace(numbers)], temporaries, order="none") if isinstance(expr, sp.Expr) else ([], [expr])
+        numbers = {n: sp.Dummy() for n in sp.Tuple(*exprs).atoms(sp.Function, sp.Pow) if n.is_number}
+        masked = [expr.xreplace(numbers) for expr in exprs]
+        shared, results = sp.cse(masked, temporaries) if isinstance(exprs[0], sp.Expr) else ([], masked)
         back = {slot: number for number, slot in numbers.items()}
         lines = []
         for name, value in shared:
@@ -106,15 +114,15 @@ class Generator:
                 back[name] = value
             else:
                 lines.append(f"{name.name} = {self._print(value)}")
-        return [*lines, "return " + template.format(self._print(result.xreplace(back)))]
+        return [*lines, "return " + template.format(", ".join(self._print(result.xreplace(back)) for result in results))]
 
-    def _integrand(self, f: Distribution) -> str:
+    def integrand(self, f: Distribution) -> str:
         if f not in self._integrands:
             lines, pieces = [], []
             for index, (lo, hi, piece) in enumerate(f.spans()):
                 if piece.atoms(sp.core.function.AppliedUndef):
                     raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
-                lines += [f"def _piece{index}(x):", _indented(self._returning(stabilised(piece), self._patch(piece, lo, hi))), ""]
+                lines += [f"def _piece{index}(x):", _indented(self._returning(stabilised(piece), template=self._patch(piece, lo, hi))), ""]
                 inner = ", ".join(self._print(stabilised(e)) for e in _inner_arguments(piece, lo, hi))
                 pieces.append(f"Piece(_piece{index}{f', lambda x: [{inner}]' if inner else ''})")
             fields = {

@@ -3,12 +3,13 @@
 import hashlib
 import linecache
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from symgeom import blueprint
+from symgeom.activation.distribution import Distribution
 from symgeom.compiler.generator import Generator
 from symgeom.compiler.plan import Plan
 
@@ -34,3 +35,16 @@ def load(plan: Plan, evaluate: Callable[..., Any], exact: bool) -> Compiled:
     generator.entry_point(plan, law)
     namespace = run(generator.source, _evaluate=evaluate)
     return Compiled(namespace[law], namespace[plan.name], partial(evaluate, namespace[law]))
+
+
+def load_together(plans: Sequence[Plan]) -> Callable[..., Any]:
+    generator = Generator((), exact=False)
+    name = generator.together(plans)
+    return run(generator.source)[name]
+
+
+def load_integrands(functions: Sequence[Distribution]) -> list[Callable[..., blueprint.Integrand]]:
+    generator = Generator((), exact=False)
+    names = [generator.integrand(f) for f in functions]
+    namespace = run(generator.source)
+    return [namespace[name] for name in names]

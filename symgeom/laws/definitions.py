@@ -1,7 +1,7 @@
 """The laws, as means of the activation and its derivatives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -38,6 +38,10 @@ class Quantity:
     define: Callable[[Distribution, Case], Definition]
     tolerance: float = 1e-12
     signed: bool = False
+
+    def like(self, name: str, define: Callable[[Distribution, Case], Definition]) -> "Quantity":
+        """Another mean with the same arguments."""
+        return replace(self, name=name, define=define, description="")
 
 
 def _mean_square(f: Distribution, variance: sp.Symbol = q) -> sp.Expr:

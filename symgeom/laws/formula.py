@@ -91,7 +91,7 @@ class Formula:
             self.activation.parameters,
             quantity.tolerance if is_plain else 1e-12,
             signed=quantity.signed or not is_plain,
-            symmetric=is_plain and quantity.kind == "two points",
+            symmetric=is_plain and quantity.name.endswith("kernel"),
         )
 
     @cached_property

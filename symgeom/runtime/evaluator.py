@@ -44,7 +44,7 @@ class Evaluator:
         if self.law.symmetric:
             at = {**at, "q1": np.minimum(at["q1"], at["q2"]), "q2": np.maximum(at["q1"], at["q2"])}
         with np.errstate(all="ignore"):
-            region = self._region(at) if max(self.forecast.count, np.prod(shape)) >= _WORTH_SURVEYING else None
+            region = self.safe_region(at) if max(self.forecast.count, np.prod(shape)) >= _WORTH_SURVEYING else None
             if region is None:
                 return self._careful({name: _spread_out(value, shape) for name, value in at.items()}).reshape(shape)
             values = np.array(np.broadcast_to(self._closed_form(at)(FLOATS, **at), shape), float)
@@ -56,7 +56,8 @@ class Evaluator:
     def _closed_form(self, at: Point) -> Any:
         return next(b.closed for b in self.law.branches if b.when is None or np.all(b.when(FLOATS, **at)))
 
-    def _region(self, at: Point) -> SafeRegion | None:
+    def safe_region(self, at: Point) -> SafeRegion | None:
+        """For the parameters in `at`."""
         if any(np.ndim(at[name]) for name in self.law.parameters) or set(self.law.needs) - {"weight_var"}:
             return None
         key = tuple(float(at[name]) for name in self.law.parameters)

@@ -39,4 +39,5 @@ FLOATS = SimpleNamespace(
     sigmoid=special.expit,
     softplus=lambda z: np.logaddexp(0, z),
     sech=_sech,
+    near_zero=lambda x, direct, coefficients: direct,
 )

@@ -1,0 +1,1 @@
+"""Deep networks: the mean field through depth, and real finite networks to check it against."""

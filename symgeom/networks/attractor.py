@@ -1,0 +1,96 @@
+"""Which fixed point of the activity a network reaches, if any."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from symgeom.laws.laws import Laws
+from symgeom.mpfunctions import context
+from symgeom.networks.crossings import NOISE, crossings, polish, variance_grid
+from symgeom.networks.layer import Layer
+from symgeom.precise.digits import exact
+from symgeom.runtime.floats import Array
+
+_BATCH = 4096
+_SETTLING_STEPS = 400
+
+
+@dataclass
+class Attractors:
+    """For each network: q at the fixed point, a bracket round it, how it came out, and the network's other zeros."""
+
+    q: Array
+    lo: Array
+    hi: Array
+    status: Array
+    others: Array
+
+
+def attractors(layer: Layer, weights: Array, biases: Array, start: float) -> Attractors:
+    grid = variance_grid(layer.laws.chi0.closed_form)
+    on_grid = layer.activity(grid), layer.activity_rate(grid)
+    batches = np.array_split(np.arange(len(weights)), 1 + len(weights) // _BATCH)
+    parts = [vars(_attractors(layer, weights[rows], biases[rows], start, grid, *on_grid)) for rows in batches]
+    return Attractors(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def _attractors(layer: Layer, w: Array, b: Array, start: float, grid: Array, values: Array, rates: Array) -> Attractors:
+    def drift(q: Array, cells: Array) -> Array:
+        return _drift(w[cells] * layer.activity(q) + b[cells], q)
+
+    def excess_slope(q: Array, cells: Array) -> Array:
+        return w[cells] * layer.activity_rate(q) - 1
+
+    cells, q = np.arange(len(w)), w * start + b
+    is_monotone = not np.any(rates * grid < -1e-9 * values)
+    for _ in range(0 if is_monotone else _SETTLING_STEPS):  # A falling map overshoots, so follow it for real.
+        following = w * layer.activity(np.minimum(q, grid[-1])) + b
+        q, is_still = following, np.abs(following - q) <= 1e-9 * q
+        if is_still.all():
+            break
+    on_grid = _drift(w[:, None] * values + b[:, None], grid)
+    zeros = crossings(drift, excess_slope, grid, on_grid, w[:, None] * rates - 1)
+    here = drift(np.clip(q, grid[0], grid[-1]), cells)
+    direction = np.where(np.abs(here) > NOISE, np.sign(here), 0)
+    # The map is monotone on the way, so the orbit ends at the first zero that it meets.
+    offset = np.log(zeros.q / np.maximum(q, 1e-300)[zeros.member])
+    is_ahead = np.where(direction[zeros.member] == 0, (zeros.lo <= q[zeros.member] * (1 + 1e-6)) & (q[zeros.member] <= zeros.hi * (1 + 1e-6)), offset * direction[zeros.member] >= -1e-12)
+    order = np.flatnonzero(is_ahead)[np.argsort(-np.abs(offset[is_ahead]))]
+    chosen = np.full(len(w), -1)
+    chosen[zeros.member[order]] = order
+    is_found = chosen >= 0
+    result, lo, hi = (np.append(part, np.nan)[chosen] for part in (zeros.q, zeros.lo, zeros.hi))
+    others = np.bincount(zeros.member, minlength=len(w)) - is_found
+    is_flat = np.all(np.abs(on_grid[:, (grid > 1e-4) & (grid < 1e4)]) <= NOISE, axis=1)
+    rests_at_zero = (b == 0) & ((w == 0) | (layer.activity(0.0) == 0))
+    is_dead = rests_at_zero & ((q == 0) | (~is_found & (direction <= 0) & ~is_flat))
+    is_seen = ~np.any(np.isnan(on_grid) & (grid < 1e7), axis=1) & ~np.isnan(here)
+    status = np.select(
+        [is_flat, is_dead, is_found & np.isfinite(result), ~is_found & (direction > 0) & is_seen],
+        ["line", "zero", np.where(others + (rests_at_zero & (on_grid[:, 0] < 0)) > 0, "several", "unique"), "unbounded"],
+        "inaccurate",
+    )
+    result = np.select([status == "line", status == "zero", status == "unbounded"], [q, 0, np.inf], result)
+    if not is_monotone and len(rows := np.flatnonzero(is_found & ~is_dead & np.isfinite(result))):
+        slope, miss = excess_slope(result[rows], rows) + 1, np.abs(q[rows] / result[rows] - 1)
+        is_cycling = (miss > 1e-6) & ((slope < -1) | ((slope < 0) & (np.abs(slope) ** _SETTLING_STEPS < 1e-9)))
+        status[rows[is_cycling]], result[rows[is_cycling]] = "cycle", np.nan
+    return Attractors(result, lo, hi, status, others)
+
+
+def _drift(following: Array, q: Array) -> Array:
+    """The relative change of q, between −1 and 1."""
+    return np.where(np.isinf(following), 1, (following - q) / (following + q))
+
+
+def precise_variance(laws: Laws, w: Fraction, b: Fraction, found: tuple[float, float, float], digits: int) -> Any:
+    """The fixed point of q to so many digits, from its float64 value and bracket."""
+    mp = context(2 * digits + 30)
+
+    def drift(q: Any) -> Any:
+        return (exact(mp, w) * laws.chi0.evalf(2 * digits + 10 if is_flat else digits + 10, q=q) + exact(mp, b)) / q - 1
+
+    is_flat = abs(float(w) * laws.chi0.diff("q")(q=found[0]) - 1) < 1e-5
+    return polish(drift, *found, digits)

@@ -1,0 +1,82 @@
+"""The distance between two outputs, with its digits kept however small it is, at equal or unequal activities."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from symgeom.calculus.means import Mean
+from symgeom.errors import AccuracyError
+from symgeom.laws.definitions import QUANTITIES, Definition
+from symgeom.laws.formula import Formula
+from symgeom.laws.laws import Laws
+from symgeom.networks.layer import Layer, until_settled
+from symgeom.runtime.floats import Array
+from symgeom.symbols import q1 as first_variance
+from symgeom.symbols import q2 as second_variance
+
+# A difference of means that is a smaller share of them than this has lost too many digits.
+_LEAST_SHARE = 1e-3
+
+
+@lru_cache(maxsize=32)
+def _radial_kernel(laws: Laws) -> Formula:
+    """E[u·φ′(u)·v·φ′(v)]."""
+    quantity = QUANTITIES["kernel"].like(
+        "radial_kernel", lambda f, case: Definition(Mean.of((f.dilated(),) * 2, (first_variance, second_variance)))
+    )
+    return Formula(laws.activation, quantity)
+
+
+def next_distance(layer: Layer, q1: Array, q2: Array, excess: Array, spread: Array, activities: Array) -> Array:
+    """E[(φ(u) − φ(v))²], given q1 − q2 and Var(u − v) each to full precision, and the sum of the next activities."""
+    s1, s2 = np.sqrt(q1), np.sqrt(q2)
+    step = np.where(excess == 0, 0, excess / (s1 + s2))
+    gap = np.where(s1 * s2 == 0, 0, np.clip((spread - step**2) / (2 * s1 * s2), 0, 2))
+    is_level = excess == 0
+    if is_level.all():
+        return layer.distance(q1, gap)
+    distance = activities - 2 * layer.two_points(layer.laws.kernel, q1, q2, gap)
+    if is_level.any():
+        distance[is_level] = layer.distance(q1[is_level], gap[is_level])
+    if len(rows := np.flatnonzero(~is_level & (distance < _LEAST_SHARE * activities))):
+        radial, angular = split_distance(layer, q1[rows], q2[rows], step[rows], gap[rows], activities[rows])
+        distance[rows] = radial + angular
+    return distance
+
+
+def split_distance(layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array) -> tuple[Array, Array]:
+    """The distance at c = 1, and what the angle adds to it. `step` is √q1 − √q2."""
+    s1, s2 = np.sqrt(q1), np.sqrt(q2)
+    angular, is_level = np.zeros_like(gap), np.abs(step) <= 1e-12 * s1
+    if is_level.any():
+        angular[is_level] = layer.distance(q1[is_level], gap[is_level])
+    if len(rows := np.flatnonzero(~is_level & (gap > 0))):
+        angular[rows] = (2 * s1 * s2 * gap)[rows] * layer.mean_slope_kernel(q1[rows], q2[rows], gap[rows])
+    radial = np.zeros_like(gap) if is_level.all() else activities - 2 * layer.two_points(layer.laws.kernel, q1, q2, 0 * gap)
+    lost = np.flatnonzero(is_level | (radial < _LEAST_SHARE * activities))
+
+    def rule(order: int, rows: Array) -> Array:
+        """The difference is an integral of slopes along the radius; its square is one over a triangle."""
+        (outer, outer_weights), (inner, inner_weights) = special.roots_sh_jacobi(order, 2, 2), special.roots_sh_legendre(order)
+        start, length = s2[lost[rows], None, None], step[lost[rows], None, None]
+        a, b = np.broadcast_arrays(start + length * outer[:, None], start + length * outer[:, None] * inner)
+        values = layer.two_points(_radial_kernel(layer.laws), a**2, b**2, np.zeros(a.shape)) / (a * b)
+        return 2 * (values @ inner_weights) @ outer_weights
+
+    radial[lost] = 0
+    if len(lost := lost[step[lost] != 0]):
+        if any(delta.place != 0 for s in layer.laws.xi.solutions for delta in s.phi.diff().deltas):
+            raise AccuracyError("a small distance at unequal activities cannot be followed across a jump of the activation")
+        radial[lost] = step[lost] ** 2 * until_settled(rule, len(lost), (1, 2, 4, 6, 10, 20, 40))
+    return radial, angular
+
+
+def next_excess(layer: Layer, q1: Array, q2: Array, excess: Array, difference: Array) -> Array:
+    """χ0(q1) − χ0(q2), which is `difference` unless that has cancelled."""
+    rows = np.flatnonzero((excess != 0) & (np.abs(excess) < 1e-2 * q1))
+    difference = np.where(excess == 0, 0, difference)
+    if len(rows):
+        nodes, weights = special.roots_sh_legendre(10)
+        difference[rows] = excess[rows] * (layer.activity_rate(q2[rows, None] + excess[rows, None] * nodes) @ weights)
+    return difference

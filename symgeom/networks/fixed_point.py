@@ -1,0 +1,185 @@
+"""Where activity and distance settle, and how fast."""
+
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from symgeom.errors import AccuracyError
+from symgeom.laws.documents import title
+from symgeom.laws.laws import Laws
+from symgeom.mpfunctions import context
+from symgeom.networks.attractor import Attractors, attractors, precise_variance
+from symgeom.networks.crossings import polish, solve
+from symgeom.networks.layer import Layer, span_of
+from symgeom.networks.propagation import curvature_limit
+from symgeom.precise.digits import Digits, exact
+from symgeom.printers.document import Document
+from symgeom.runtime.floats import Array
+
+# χ1 is promised to 1e-12, so float64 cannot tell a network closer to the edge than this from one on it.
+CRITICAL = 1e-12
+_LEAST_GAP = 1e-40
+NOTES = {
+    "unique": "The activity has one fixed point that attracts.",
+    "several": "The activity has several fixed points; this is the one reached from the given start.",
+    "line": "Every activity is a fixed point, so the input's activity stays.",
+    "zero": "The activity dies away, so overlap and correlation have no fixed value.",
+    "unbounded": "The activity grows without bound from the given start.",
+    "cycle": "The activity does not settle: it overshoots its fixed point at every layer.",
+    "inaccurate": "The fixed point cannot be computed to the promised accuracy.",
+}
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    """Numbers, or arrays of the variances' shape. `status` is a key of `NOTES`."""
+
+    activity: Any
+    q: Any
+    chi1: Any
+    chi2: Any
+    overlap: Any
+    correlation: Any
+    distance: Any
+    activity_slope: Any
+    curvature: Any
+    activity_depth: Any
+    correlation_depth: Any
+    phase: Any
+    status: Any
+    other_fixed_points: Any
+    phi: str
+
+    @property
+    def note(self) -> str:
+        notes = [NOTES[status] for status in np.unique(self.status)]
+        if np.any((np.asarray(self.other_fixed_points) > 0) & (np.asarray(self.status) != "several")):
+            notes.append("There are several fixed points, and another start may reach another.")
+        return " ".join(notes)
+
+    def document(self) -> Document:
+        page = Document()
+        page.heading(2, f"Fixed point of {self.phi}")
+        names = [field.name for field in fields(self)][:-3]
+        shown = [np.array2string(v, threshold=6, precision=6).replace("\n", "") if np.ndim(v) else str(v) for v in map(vars(self).get, names)]  # type: ignore[arg-type]
+        page.table(("quantity", "value"), *zip(names, shown, strict=True))
+        page.say(self.note)
+        return page
+
+    def _repr_markdown_(self) -> str:
+        return self.document().markdown(fenced=False)
+
+    def __str__(self) -> str:
+        return self.document().text()
+
+
+def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension: int) -> FixedPoint:
+    w, b = weights.ravel(), biases.ravel()
+    with np.errstate(all="ignore"):
+        found = attractors(Layer(laws, strict=False), w, b, start)
+        values = _at_attractors(laws, w, b, found, dimension)
+    if not weights.ndim and found.status[0] == "inaccurate":
+        raise AccuracyError("the fixed point cannot be computed to the promised accuracy: the laws fail on the way to it")
+    values |= {"status": found.status, "other_fixed_points": found.others}
+    shaped = {name: value.reshape(weights.shape) if weights.ndim else value.item() for name, value in values.items()}
+    return FixedPoint(**shaped, phi=title(laws.activation))
+
+
+def _at_attractors(laws: Laws, w: Array, b: Array, found: Attractors, dimension: int) -> dict[str, Array]:
+    layer, q = Layer(laws, span_of(found.q), strict=False), np.where(np.isfinite(found.q), found.q, np.nan)
+    slope = w * layer.activity_rate(q)
+    for cell in np.flatnonzero((np.abs(slope - 1) < 1e-3) & (found.lo < found.hi) & (q > 0)):
+        # So flat a map magnifies rounding errors, and float64 would misplace the point.
+        q[cell] = precise_variance(laws, Fraction(w[cell]), Fraction(b[cell]), (q[cell], found.lo[cell], found.hi[cell]), 17)
+        slope[cell] = w[cell] * layer.activity_rate(q[cell])
+    activity = layer.activity(q)
+    chi1, chi2 = (np.where(w == 0, 0 * q, w**k * layer.one_point(law, q)) for k, law in ((1, laws.chi1), (2, laws.chi2)))
+    is_chaotic, gap, decay = (chi1 > 1 + CRITICAL) & (q > 0), 0 * q, chi1.copy()
+    if len(rows := np.flatnonzero(is_chaotic)):
+        gap[rows] = _gap(layer, w[rows], q[rows], chi1[rows])
+        decay[rows] = w[rows] * layer.two_points(laws.derivative_kernel, q[rows], q[rows], gap[rows])
+    found.status[np.isfinite(q) & np.isnan(activity + chi1 + gap + decay)] = "inaccurate"
+    distance = np.where(is_chaotic, 2 * q * gap / w, gap)
+    phase = np.select([chi1 > 1 + CRITICAL, chi1 >= 1 - CRITICAL, chi1 < 1], ["chaotic", "critical", "ordered"], found.status)
+    limit = np.where((phase == "chaotic") & np.isfinite(chi2), curvature_limit(chi1, chi2, dimension), np.inf + 0 * q)
+    return {
+        "activity": np.where(np.isinf(found.q), np.inf, activity),
+        "q": np.where(np.isinf(found.q), np.inf, q),
+        "chi1": chi1,
+        "chi2": chi2,
+        "overlap": 1 - distance / (2 * activity),
+        "correlation": np.where(found.status == "zero", np.nan, 1 - gap),
+        "distance": distance,
+        "activity_slope": slope,
+        "curvature": np.where((phase == "critical") & (chi2 == 0) & (q > 0), dimension / activity, limit),
+        "activity_depth": _depth(slope),
+        "correlation_depth": _depth(decay),
+        "phase": phase,
+    }
+
+
+def _depth(factor: Array) -> Array:
+    return np.where(np.abs(np.abs(factor) - 1) <= CRITICAL, np.inf, -1 / np.log(np.abs(factor)) + 0.0)
+
+
+def _gap(layer: Layer, w: Array, q: Array, chi1: Array) -> Array:
+    """1 − c at the fixed point. K is convex on [0, 1], so the mean gain over the gap falls through 1 just once."""
+
+    def excess_gain(gap: Array, cells: Array) -> Array:
+        return w[cells] * layer.distance(q[cells], gap) / (2 * q[cells] * gap) - 1
+
+    def careful_excess_gain(gap: Array, cells: Array) -> Array:
+        return w[cells] * layer.mean_slope_kernel(q[cells], q[cells], gap) - 1
+
+    cells, gap = np.arange(len(w)), np.ones(len(w))
+    at_zero_correlation = excess_gain(gap, cells)
+    gap[np.isnan(at_zero_correlation)] = np.nan
+    # Near the edge ξ(D)/D − 1 is small, and needs more digits than ξ is promised to have.
+    for function, is_mine in ((excess_gain, chi1 > 1.01), (careful_excess_gain, chi1 <= 1.01)):
+        rows = np.flatnonzero(is_mine & (at_zero_correlation < -1e-14))
+        hi, lo = gap[rows], np.minimum(chi1[rows] - 1, 1) / 4
+        while len(far := np.flatnonzero((function(lo, rows) <= 0) & (lo > _LEAST_GAP))) if len(rows) else False:
+            hi[far], lo[far] = lo[far], lo[far] / 10
+        gap[rows] = solve(function, lo, np.minimum(hi, 1), rows)
+    return gap
+
+
+def in_digits(laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, digits: int) -> FixedPoint:
+    """Float64 says which fixed point it is, and mpmath then pins it down."""
+    rough = in_floats(laws, np.array(float(w)), np.array(float(b)), float(start), dimension)
+    numbers = [field.name for field in fields(rough)][:-4]
+    if rough.status in ("unbounded", "cycle"):
+        return FixedPoint(**vars(rough) | {name: Digits.of(vars(rough)[name], digits) for name in numbers})
+    # Each digit by which χ1 or the slope nears 1 is a digit lost in what follows.
+    lost = sum(int(-np.log10(abs(x - 1))) if abs(x - 1) > CRITICAL else digits for x in (rough.chi1, rough.activity_slope) if abs(x - 1) < 1)
+    working = digits + 5 + lost
+    mp = context(working + 10)
+    weight = exact(mp, w)
+    if rough.status in ("zero", "line"):
+        q = exact(mp, w * start + b) if rough.status == "line" else mp.zero
+    else:
+        q = mp.mpf(precise_variance(laws, w, b, (rough.q, rough.q / 1.5, rough.q * 1.5), working))
+    activity, chi1, chi2 = (mp.mpf(law.evalf(working, weight_var=w, q=q)) for law in (laws.chi0, laws.chi1, laws.chi2))
+    slope = weight * laws.chi0.diff("q").evalf(working, q=q)
+    tolerance = mp.mpf(10) ** -(digits + 2)
+    phase = "critical" if abs(chi1 - 1) < tolerance else "chaotic" if chi1 > 1 else "ordered"
+    gap, decay = mp.zero, chi1
+    if phase == "chaotic" and q:
+
+        def excess_gain(gap: Any) -> Any:
+            return weight * laws.xi.evalf(working, weight_var=w, q=q, distance=2 * q * gap / weight) / (2 * q * gap) - 1
+
+        guess = rough.distance * float(w) / (2 * rough.q) or float(chi1 - 1)
+        is_uncorrelated = guess > 1 - 1e-9 and abs(excess_gain(mp.one)) < tolerance
+        gap = mp.one if is_uncorrelated else polish(excess_gain, guess, _LEAST_GAP**4, 1, digits + 3)
+        decay = weight * laws.derivative_kernel.evalf(working, q1=q, q2=q, c=1 - mp.mpf(gap))
+    distance = 2 * q * gap / weight if gap else mp.zero
+    values = {"activity": activity, "q": q, "chi1": chi1, "chi2": chi2, "distance": distance, "activity_slope": slope}
+    values |= {"overlap": 1 - distance / (2 * activity) if activity else mp.nan, "correlation": 1 - gap if activity else mp.nan}
+    is_finite = phase == "chaotic" and mp.isfinite(chi2)
+    values["curvature"] = curvature_limit(chi1, chi2, dimension) if is_finite else dimension / activity if q and not chi2 and phase == "critical" else mp.inf
+    for name, factor in (("activity_depth", abs(slope)), ("correlation_depth", abs(decay))):
+        values[name] = mp.inf if abs(factor - 1) < tolerance else -1 / mp.log(factor)
+    return FixedPoint(**vars(rough) | {name: Digits.of(value, digits) for name, value in values.items()} | {"phase": phase})

@@ -1,0 +1,83 @@
+"""The one-layer laws in the coordinates q and c, set up to be called again and again."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symgeom.errors import AccuracyError
+from symgeom.laws.formula import Formula
+from symgeom.laws.laws import Laws
+from symgeom.runtime.evaluator import Evaluator
+from symgeom.runtime.floats import Array
+from symgeom.runtime.means import Forecast
+
+PROMISED_VARIANCES = (1e-8, 1e8)
+
+
+class Layer:
+    """All at weight_var = 1. A correlation is given by its gap 1 − c, which keeps its digits near c = 1."""
+
+    def __init__(self, laws: Laws, span: tuple[float, float] = PROMISED_VARIANCES, count: int = 0, strict: bool = True) -> None:
+        self.laws = laws
+        self.evaluator = cache(partial(_evaluator, span=span, count=count, strict=strict))
+
+    def one_point(self, formula: Formula, q: Any) -> Array:
+        return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})
+
+    def two_points(self, formula: Formula, q1: Any, q2: Any, gap: Any) -> Array:
+        return self.evaluator(formula)({"q1": q1, "q2": q2, **correlation(gap)})
+
+    def activity(self, q: Any) -> Array:
+        return self.one_point(self.laws.chi0, q)
+
+    def activity_rate(self, q: Any) -> Array:
+        return self.one_point(self.laws.chi0.diff("q"), q)
+
+    def gain(self, q: Any) -> Array:
+        return self.one_point(self.laws.chi1, q)
+
+    def distance(self, q: Any, gap: Any) -> Array:
+        return self.evaluator(self.laws.xi)({"q": q, **correlation(gap)})
+
+    def mean_slope_kernel(self, q1: Array, q2: Array, gap: Array) -> Array:
+        """The mean of K̇ over c in [1 − gap, 1]. By Price's theorem it is the slope of K there, with nothing cancelled."""
+        theta = 2 * np.arcsin(np.sqrt(np.maximum(gap, 1e-200) / 2))
+
+        def rule(order: int, rows: Array) -> Array:
+            nodes, weights = special.roots_sh_legendre(order)
+            t = theta[rows, None] * nodes
+            values = self.two_points(self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2)
+            return (values * np.sin(t)) @ weights * theta[rows] / (2 * np.sin(theta[rows] / 2) ** 2)
+
+        return until_settled(rule, len(theta), (2, 3, 8, 14, 30, 70, 160))
+
+
+def _evaluator(formula: Formula, span: tuple[float, float], count: int, strict: bool) -> Evaluator:
+    spans = (span,) * (2 if formula.quantity.kind == "two points" else 1)
+    return Evaluator(replace(formula.compiled.law, symmetric=False), Forecast(spans, None, count), strict)
+
+
+def correlation(gap: Any) -> dict[str, Array]:
+    gap = np.clip(gap, 0, 2)
+    return {"c": 1 - gap, "one_minus_c": gap, "one_plus_c": 2 - gap}
+
+
+def span_of(variances: Array) -> tuple[float, float]:
+    usable = variances[(variances > 0) & np.isfinite(variances)]
+    return (float(usable.min()), float(usable.max())) if usable.size else (1.0, 1.0)
+
+
+def until_settled(rule: Callable[[int, Array], Array], count: int, orders: tuple[int, ...]) -> Array:
+    """Raise the order of a quadrature rule for the rows on which it still changes."""
+    values, rows = np.full(count, np.inf), np.arange(count)
+    for order in orders:
+        better = rule(order, rows)
+        is_moving = np.abs(better - values[rows]) > 1e-11 * np.abs(better)
+        values[rows], rows = better, rows[is_moving]
+        if not len(rows):
+            return values
+    raise AccuracyError("a small distance cannot be followed accurately: the activation has too sharp a feature")

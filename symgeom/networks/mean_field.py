@@ -1,0 +1,95 @@
+"""An infinitely wide network."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from symgeom.errors import ArgumentError
+from symgeom.laws.laws import bound
+from symgeom.networks import finite_width, fixed_point, gram, propagation
+from symgeom.networks.inputs import MAX_DEPTH, MAX_DIMENSION, Geometry, layer_widths, nonnegative, per_layer, read_inputs, scalar, whole
+from symgeom.precise.digits import check_digits, fraction
+from symgeom.runtime.arrays import broadcast_shape
+from symgeom.runtime.floats import Array
+
+_MAX_ENTRIES = 50_000_000
+
+
+class MeanField:
+    """Weights are N(0, weight_var/fan_in) and biases N(0, bias_var). Arrays broadcast, one network to a cell."""
+
+    def __init__(self, phi: Any, weight_var: Any, bias_var: Any = 0) -> None:
+        self.laws = bound(phi)
+        self._given = {"weight_var": weight_var, "bias_var": bias_var}
+        arrays = {name: nonnegative(value, name) for name, value in self._given.items()}
+        self.shape = broadcast_shape(arrays)
+        self.weight_var, self.bias_var = (np.broadcast_to(array, self.shape) for array in arrays.values())
+
+    def __repr__(self) -> str:
+        return f"MeanField({self.laws!r}, weight_var={self.weight_var}, bias_var={self.bias_var})"
+
+    def fixed_point(self, activity: Any = 1, *, digits: int | None = None, dimension: int = 1) -> fixed_point.FixedPoint:
+        """The fixed point reached from this activity. With `digits`, variances count as the decimals that they show."""
+        start, dimension = scalar(nonnegative(activity, "activity"), "activity"), whole(dimension, "dimension", 1, MAX_DIMENSION)
+        if digits is None:
+            return fixed_point.in_floats(self.laws, self.weight_var, self.bias_var, start, dimension)
+        self._need_one_network("digits")
+        w, b, a = (_decimal(value, name) for name, value in (self._given | {"activity": activity}).items())
+        return fixed_point.in_digits(self.laws, w, b, a, dimension, check_digits(digits))
+
+    def propagate(
+        self,
+        depth: int | None = None,
+        activity: Any = 1,
+        overlap: Any = None,
+        *,
+        distance: Any = None,
+        activity2: Any = None,
+        dimension: int = 1,
+        curve: Any = None,
+        weight_var: Any = None,
+        bias_var: Any = None,
+        widths: Any = None,
+    ) -> Geometry:
+        """Two inputs, and a curve or patch through the first, at each layer. The first axis is the layer.
+
+        `weight_var`, `bias_var` and `widths` may list a value for each layer. The overlap defaults to 0.5.
+        """
+        inputs = read_inputs(activity, overlap, distance, activity2, dimension, curve)
+        widths = None if widths is None else layer_widths(widths, 10**15)
+        depth = whole(len(widths) if depth is None and widths is not None else depth, "depth", 0, MAX_DEPTH)
+        if widths is not None and len(widths) != depth:
+            raise ArgumentError(f"widths must list one width for each of the {depth} layers")
+        if depth * self.weight_var.size > _MAX_ENTRIES:
+            raise ArgumentError(f"depth times the number of networks may be at most {_MAX_ENTRIES}")
+        fields = propagation.propagate(self.laws, *self._by_layer(depth, weight_var, bias_var), inputs)
+        geometry = Geometry(**{name: values.reshape(depth + 1, *self.shape) for name, values in fields.items()})
+        return geometry if widths is None else replace(geometry, widths=np.r_[widths[0], widths].reshape(-1, *[1] * len(self.shape)))
+
+    def gram(self, X: Any, X2: Any = None, *, depth: int) -> gram.Gram:
+        """NNGP and NTK of depth × (dense, φ) and a dense read-out, among the rows of X or between X and X2."""
+        self._need_one_network("gram")
+        weights, biases = self._by_layer(whole(depth, "depth", 0, MAX_DEPTH) + 1, None, None)
+        return gram.gram(self.laws, weights[:, 0], biases[:, 0], X, X2)
+
+    def finite_width(self, activity: Any = 1) -> finite_width.FiniteWidth:
+        """The corrections of first order in 1/n at the fixed point."""
+        self._need_one_network("finite_width")
+        return finite_width.finite_width(self.laws, float(self.weight_var), float(self.bias_var), self.fixed_point(activity))
+
+    def _by_layer(self, depth: int, weight_var: Any, bias_var: Any) -> tuple[Array, Array]:
+        weights, biases = (
+            np.broadcast_to(own.ravel() if value is None else per_layer(value, name, depth)[:, None], (depth, own.size))
+            for own, value, name in ((self.weight_var, weight_var, "weight_var"), (self.bias_var, bias_var, "bias_var"))
+        )
+        return weights, biases
+
+    def _need_one_network(self, what: str) -> None:
+        if self.shape:
+            raise ArgumentError(f"{what} needs a single weight_var and bias_var, not arrays")
+
+
+def _decimal(value: Any, name: str) -> Fraction:
+    return fraction(value if hasattr(value, "_mpf_") or isinstance(value, Fraction) else str(value), name)
