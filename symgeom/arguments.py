@@ -28,7 +28,9 @@ def check_names(kind: str, needs: Collection[str], given: Collection[str]) -> No
     required = list(SIGNATURES[kind] if kind == "two points" else () if "q" in given else LAYER)
     if kind in ("overlap", "distance") and "c" not in given:
         if kind == "overlap" and "q" in given:
-            raise ArgumentError("q and overlap do not fix c: give q and c, or weight_var, bias_var, activity and overlap")
+            raise ArgumentError(
+                "q and overlap do not fix c: give q and c, or weight_var, bias_var, activity and overlap"
+            )
         required += [kind, "weight_var"]
     if missing := [name for name in dict.fromkeys([*required, *needs]) if name not in given]:
         raise ArgumentError(f"missing argument: {', '.join(missing)}")

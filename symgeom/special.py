@@ -211,6 +211,8 @@ def numeric(expr: sp.Expr, variables: tuple[sp.Symbol, ...], mp: Any) -> Callabl
         parts = [build(argument) for argument in node.args]
         if node.func == sp.Heaviside:
             return lambda values: parts[1](values) if (z := parts[0](values)) == 0 else int(z > 0)
+        if node.func in (sp.Max, sp.Min):
+            return lambda values: (max if node.func == sp.Max else min)(part(values) for part in parts)
         if node.func == Choice:
             return lambda values: parts[1 if parts[0](values) else 2](values)
         if node.is_Add or node.is_Mul:

@@ -1,5 +1,6 @@
 """Run a derivation once for each sign and order of the parameters that it turns out to depend on."""
 
+import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -126,6 +127,30 @@ def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome
     if not outcomes:
         raise errors[0]
     return outcomes
+
+
+def sample_values(
+    condition: sp.Basic, parameters: tuple[sp.Symbol, ...], skip: int = 0
+) -> dict[sp.Symbol, sp.Expr] | None:
+    """Unremarkable values of the parameters that meet a condition. Its other symbols count as small."""
+    condition = condition.xreplace(dict.fromkeys(condition.free_symbols - set(parameters), sp.Rational(1, 100)))
+    forced = {e.lhs: e.rhs for e in sp.And.make_args(condition) if isinstance(e, sp.Eq) and e.lhs in parameters}
+    rng = random.Random(0)
+    for attempt in range(400):
+        values = {
+            p: sp.Rational(rng.randint(3, 24) * (rng.choice((-1, 1)) if attempt > 20 else 1), 10) for p in parameters
+        }
+        values = {
+            p: value * (sp.Rational(10) ** rng.randint(-2, 2) if attempt > 200 else 1) for p, value in values.items()
+        }
+        values |= {p: value.xreplace(values) for p, value in forced.items()}
+        if (
+            all(value.is_Rational for value in values.values())
+            and condition.xreplace(values) == sp.true
+            and (skip := skip - 1) < 0
+        ):
+            return values
+    return None
 
 
 def number_sign(number: sp.Expr) -> int:

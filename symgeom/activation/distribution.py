@@ -88,8 +88,13 @@ class Distribution:
         sides = zip(self.breaks, self.pieces, self.pieces[1:], strict=False)
         deltas = [Delta(k, 0, k * (limit(right, k, 1) - limit(left, k, -1))) for k, left, right in sides if k != 0]
         for d in self.deltas:
-            deltas += [Delta(d.place, d.order + 1, d.weight * d.place), Delta(d.place, d.order, -(d.order + 1) * d.weight)]
-        return Distribution(self.breaks, tuple(x * forms.derivative(piece) for piece in self.pieces), _collected(deltas))
+            deltas += [
+                Delta(d.place, d.order + 1, d.weight * d.place),
+                Delta(d.place, d.order, -(d.order + 1) * d.weight),
+            ]
+        return Distribution(
+            self.breaks, tuple(x * forms.derivative(piece) for piece in self.pieces), _collected(deltas)
+        )
 
     def as_expr(self) -> sp.Expr:
         """With choices, since SymPy would fold a Piecewise into any integral that holds it."""

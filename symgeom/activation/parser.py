@@ -45,10 +45,10 @@ def _function_key(name: str) -> str | None:
 
 
 def catalogue_name(text: str) -> str | None:
-    """The catalogue's own spelling, if the whole text is one of its names, as in `nn.LeakyReLU()`."""
+    """Our own spelling, if the whole text is the name of a function, as in `nn.LeakyReLU()`."""
     match = re.fullmatch(r"(?:\w+\.)*([\w\s\-‐‑–]+?)\s*(?:\(\s*x?\s*\))?", text.strip()) if len(text) < 99 else None
     key = _function_key("Phi" if match[1] == "Φ" else match[1]) if match and match[1][0].isalpha() else None
-    return _ENTRIES[key][0].partition("(")[0] if key in _ENTRIES else None
+    return _ENTRIES[key][0].partition("(")[0] if key in _ENTRIES else key if key in vocabulary.FUNCTIONS else None
 
 
 def suggestion(name: str) -> str:

@@ -45,7 +45,7 @@ class Activation:
             if name not in known:
                 raise ArgumentError(f"{key} is not a parameter of this activation; it has {', '.join(known) or 'none'}")
             exact[known[name]] = exact_number(value, name)
-        return Activation(_rebuilt(self.expr, exact)) if exact else self
+        return Activation(rebuilt(self.expr, exact)) if exact else self
 
 
 def read(phi: Any) -> Activation:
@@ -65,7 +65,7 @@ def read(phi: Any) -> Activation:
     if not isinstance(phi, sp.Expr):
         raise ReadingError(f"an activation is a name, a formula or a SymPy expression, not {type(phi).__name__}")
     try:
-        return Activation(_in_x(_rebuilt(phi, {}), typed=False))
+        return Activation(_in_x(rebuilt(phi, {}), typed=False))
     except RecursionError:
         raise ReadingError("past the size limit: the expression is nested too deeply") from None
 
@@ -80,7 +80,7 @@ def exact_number(value: Any, name: str) -> sp.Expr:
     """A real number, exactly: text and floats are read as the decimals that they show."""
     try:
         if isinstance(value, sp.Basic):
-            number = _rebuilt(value, {})
+            number = rebuilt(value, {})
         else:
             number = parse(value if isinstance(value, str) else str(value))
     except SymgeomError as error:
@@ -90,7 +90,7 @@ def exact_number(value: Any, name: str) -> sp.Expr:
     return number
 
 
-def _rebuilt(node: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+def rebuilt(node: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
     """The same expression in the vocabulary of typed formulas, with real symbols and exact numbers."""
     if node.is_Symbol:
         symbol = symbols.parameter(parameter_name(re.sub("[{}]", "", node.name)))
@@ -102,8 +102,8 @@ def _rebuilt(node: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
     if node.is_Atom or isinstance(node, special.LongDecimal):
         return check_size(node)
     if isinstance(node, sp.Piecewise):
-        return vocabulary.piecewise(*((_rebuilt(e, values), _rebuilt(when, values)) for e, when in node.args))
-    parts = [_rebuilt(argument, values) for argument in node.args]
+        return vocabulary.piecewise(*((rebuilt(e, values), rebuilt(when, values)) for e, when in node.args))
+    parts = [rebuilt(argument, values) for argument in node.args]
     if node.is_Relational:
         return vocabulary.compare(parts[0], node.rel_op, parts[1])
     connectives = {sp.And: sp.Mul, sp.Or: vocabulary.either, sp.Not: lambda a: 1 - a, sp.ITE: vocabulary.where}

@@ -1,6 +1,7 @@
 """Where a smooth expression is zero, and what sign it has in between."""
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -122,7 +123,9 @@ def _polynomial_signs(poly: sp.Poly, lo: sp.Expr, hi: sp.Expr, case: Case) -> Si
         a, b, c = poly.all_coeffs()
         if case.sign(b**2 - 4 * a * c) < 0:
             return Signs(lead)
-        return Signs(lead, tuple((sp.expand((side * sp.sqrt(b**2 - 4 * a * c) - b) / (2 * a)), True) for side in (-1, 1)))
+        return Signs(
+            lead, tuple((sp.expand((side * sp.sqrt(b**2 - 4 * a * c) - b) / (2 * a)), True) for side in (-1, 1))
+        )
     if poly.domain.is_Numerical:  # Irreducible, so every root is simple.
         brackets = [bracket for bracket, _ in poly.intervals(eps=sp.Rational(1, 10**12))]
         return Signs(lead, tuple((Root(_function(poly.as_expr()), a, b), True) for a, b in brackets))
@@ -188,7 +191,7 @@ def _sampled(g: sp.Expr, points: list[Any], mp: Any) -> list[tuple[Any, int]]:
 
 
 def _crossings(g: sp.Expr, samples: list[tuple[Any, int]], mp: Any) -> list[sp.Expr]:
-    brackets = [(a, b) for (a, before), (b, after) in zip(samples, samples[1:], strict=False) if before != after]
+    brackets = [(a, b) for (a, before), (b, after) in itertools.pairwise(samples) if before != after]
     waves = [node for node in g.atoms(sp.sin, sp.cos, sp.tan) if node.has(x)]
     if len(brackets) > MAX_KINKS or (waves and any(abs(end) > 40 for bracket in brackets for end in bracket)):
         raise EndlessZeros(str(past_limit(f"there may be at most {MAX_KINKS} kinks, and a periodic one never ends")))

@@ -128,7 +128,9 @@ class _Expander:
         for n in range(len(rates)):
             if not partner:
                 a, b, c = _RICCATI[expr.func]
-                slopes.append(self._sum([sp.Integer(a * (n == 0)), b * y[n], c * self._dot(y, y, n) if c else sp.S.Zero]))
+                slopes.append(
+                    self._sum([sp.Integer(a * (n == 0)), b * y[n], c * self._dot(y, y, n) if c else sp.S.Zero])
+                )
             y.append(sign * self._dot(slopes, rates, n) / (n + 1))
             if partner:
                 slopes.append(partner_sign * self._dot(y, rates, n) / (n + 1))

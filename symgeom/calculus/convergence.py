@@ -60,7 +60,9 @@ def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:
     beyond = [(sp.true if rate == sp.oo else 2 * rate * q > 1, _far_sign(f, side)) for rate, side in ends]
     found = [Divergence(when, sign, reason) for when, sign in dict.fromkeys(beyond)]
     if len({sign for _, sign in beyond}) > 1:
-        found.insert(0, Divergence(sp.And(*(when for when, _ in beyond)), 0, "its two tails diverge with opposite signs"))
+        found.insert(
+            0, Divergence(sp.And(*(when for when, _ in beyond)), 0, "its two tails diverge with opposite signs")
+        )
     for rate, side in ends:
         if rate != sp.oo:
             piece = f.pieces[0 if side < 0 else -1]

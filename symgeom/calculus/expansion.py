@@ -39,7 +39,9 @@ def _closed(form: sp.Expr) -> sp.Expr:
     return expr
 
 
-def _in_powers(expr: sp.Expr, variable: sp.Symbol, inside: sp.Expr, small: sp.Expr, order: int, point: sp.Expr) -> sp.Expr:
+def _in_powers(
+    expr: sp.Expr, variable: sp.Symbol, inside: sp.Expr, small: sp.Expr, order: int, point: sp.Expr
+) -> sp.Expr:
     """Expand with variable = inside(t), and write t² as `small`."""
     opaque = {part: sp.Dummy(real=True) for part in expr.atoms(sp.Integral) | {sp.log(variable)}}
     if any(isinstance(part, sp.Integral) and part.has(variable) for part in opaque):
@@ -65,7 +67,10 @@ def _at_small_variance(form: sp.Expr, case: Case, q: sp.Symbol, order: int) -> s
         if len(mean.functions) == 1:
             local[mean] = _one_point(mean.functions[0], case, q, length)
         else:
-            functions = [_localised(f, case, length) if v == q else f for f, v in zip(mean.functions, mean.variances, strict=True)]
+            functions = [
+                _localised(f, case, length) if v == q else f
+                for f, v in zip(mean.functions, mean.variances, strict=True)
+            ]
             local[mean] = Mean.of(tuple(functions), mean.variances)
     expr = integrated(form.xreplace(local))
     if expr.has(sp.nan, sp.zoo):
@@ -103,7 +108,9 @@ def _at_large_variance(form: sp.Expr, case: Case, q: sp.Symbol, order: int) -> s
         means = means_in(form)
         if any(len(mean.functions) > 1 for mean in means):
             raise
-        return expanded(integrated(form.xreplace({m: at_large_variance(m.functions[0], case, q, order) for m in means})))
+        return expanded(
+            integrated(form.xreplace({m: at_large_variance(m.functions[0], case, q, order) for m in means}))
+        )
 
 
 def _mehler(form: sp.Expr, order: int) -> sp.Expr:

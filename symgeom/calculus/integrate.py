@@ -146,7 +146,9 @@ def _by_pieces(rest: Distribution, variance: sp.Symbol) -> sp.Expr:
     return sp.Add(*(k * sp.Integral(f * Density(u, variance), (u, lo, hi)) for (k, f), lo, hi in parts if k * f != 0))
 
 
-def _against_polynomial(polynomial: dict[int, sp.Expr], rest: Distribution, variances: tuple[sp.Symbol, ...]) -> sp.Expr:
+def _against_polynomial(
+    polynomial: dict[int, sp.Expr], rest: Distribution, variances: tuple[sp.Symbol, ...]
+) -> sp.Expr:
     """E[p(u)·g(v)] needs one variable only: given v, u is Gaussian, and the mean of p(u) is a polynomial in v."""
     if rest.is_zero:
         return sp.S.Zero
@@ -154,7 +156,11 @@ def _against_polynomial(polynomial: dict[int, sp.Expr], rest: Distribution, vari
     gain, spread = c * sp.sqrt(own) / sp.sqrt(other), own * (1 - c**2)
     return sp.Add(
         *(
-            value * sp.binomial(n, k) * sp.factorial2(k - 1) * spread ** (k // 2) * gain ** (n - k)
+            value
+            * sp.binomial(n, k)
+            * sp.factorial2(k - 1)
+            * spread ** (k // 2)
+            * gain ** (n - k)
             * _by_pieces(rest.regular(lambda piece, power=n - k: x**power * piece), other)  # type: ignore[misc]
             for n, value in polynomial.items()
             for k in range(0, n + 1, 2)

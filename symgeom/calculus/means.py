@@ -21,7 +21,9 @@ class Mean(sp.Symbol):
     is_spread: bool
 
     @classmethod
-    def of(cls, functions: tuple[Distribution, ...], variances: tuple[sp.Symbol, ...], is_spread: bool = False) -> sp.Expr:
+    def of(
+        cls, functions: tuple[Distribution, ...], variances: tuple[sp.Symbol, ...], is_spread: bool = False
+    ) -> sp.Expr:
         if any(f.is_zero for f in functions):
             return sp.S.Zero
         name = hashlib.sha256(repr((functions, variances, is_spread)).encode()).hexdigest()[:24]

@@ -37,10 +37,15 @@ class Moments:
         self._tilt(covariance, shapes)
         gates = [(axis, gate) for axis, shape in enumerate(shapes) for gate in shape.gates]
         slopes = [(axis, field(gate.slope)) for axis, gate in gates]
-        self.level_means = [(s * self.mean[a] + field(g.offset)).reduced() for (a, s), (_, g) in zip(slopes, gates, strict=True)]
+        self.level_means = [
+            (s * self.mean[a] + field(g.offset)).reduced() for (a, s), (_, g) in zip(slopes, gates, strict=True)
+        ]
         self._cross = [[row[axis] * slope for axis, slope in slopes] for row in self.covariance]
         self.level_covariance = [
-            [(slope * self._cross[axis][k] + (field(gates[j][1].noise) if j == k else 0)).reduced() for k in range(len(gates))]
+            [
+                (slope * self._cross[axis][k] + (field(gates[j][1].noise) if j == k else 0)).reduced()
+                for k in range(len(gates))
+            ]
             for j, (axis, slope) in enumerate(slopes)
         ]
         self._atoms: dict[Pinned, Atom] = {}
@@ -59,13 +64,17 @@ class Moments:
             self.exponent += e0 + (e2 * m * m + e1 * m + e1 * e1 * column[axis] / 2) * shrink
             self.radicand *= shrink
             mean = [(mean[i] + column[i] * (e1 + e2 * m * 2) * shrink).reduced() for i in size]
-            covariance = [[(covariance[i][k] + column[i] * column[k] * e2 * shrink * 2).reduced() for k in size] for i in size]
+            covariance = [
+                [(covariance[i][k] + column[i] * column[k] * e2 * shrink * 2).reduced() for k in size] for i in size
+            ]
         self.mean, self.covariance = mean, covariance
 
     def expectation(self, polynomials: list[dict[int, sp.Expr]]) -> dict[Atom, Fraction]:
         weights: dict[tuple[int, ...], Fraction] = {(): self.field.one}
         for polynomial in polynomials:
-            weights = {(*done, n): w * self.field(value) for done, w in weights.items() for n, value in polynomial.items()}
+            weights = {
+                (*done, n): w * self.field(value) for done, w in weights.items() for n, value in polynomial.items()
+            }
         total = _combined([(w, self._moment(powers, self._orders)) for powers, w in weights.items()])
         result: dict[Atom, Fraction] = {}
         for pinned, weight in total.items():
@@ -116,7 +125,10 @@ class Moments:
                 radicand /= variance * self.field(2 * sp.pi)
                 if covariance is not None:
                     gain = covariance / variance
-                    levels = {k: ((m - gain * mean).reduced(), (v - gain * covariance).reduced()) for k, (m, v) in levels.items()}
+                    levels = {
+                        k: ((m - gain * mean).reduced(), (v - gain * covariance).reduced())
+                        for k, (m, v) in levels.items()
+                    }
                     covariance = None
             self._atoms[pinned] = Atom(exponent.reduced(), radicand.reduced(), tuple(levels.values()), covariance)
         return self._atoms[pinned]

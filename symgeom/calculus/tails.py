@@ -32,7 +32,9 @@ def at_large_variance(f: Distribution, case: Case, q: sp.Symbol, order: int) -> 
     if len(f.pieces) == 1:  # The mean of a pure wave falls faster than every power.
         family, rest = terms.split(f, 0)
         if waves := {shape: p for shape, p in family.items() if shape.oscillates and shape.exponent[2] == 0}:
-            f = Distribution((), (rest.pieces[0] + terms.as_expr({s: p for s, p in family.items() if s not in waves}),), f.deltas)
+            f = Distribution(
+                (), (rest.pieces[0] + terms.as_expr({s: p for s, p in family.items() if s not in waves}),), f.deltas
+            )
     spikes = Mean.of((Distribution((), (sp.S.Zero,), f.deltas),), (q,))
     return spikes + sp.Add(*(_half_line(f, side, case, q, order) for side in (-1, 1)))
 
@@ -51,11 +53,17 @@ def _half_line(f: Distribution, side: int, case: Case, q: sp.Symbol, order: int)
     total = sp.Add(*(value * half_moment(p, q) for p, value in tail.items() if not (p < 0 and p.is_odd)))
     for k in range(order):
         growing = {p: value for p, value in tail.items() if p + 2 * k >= -1}
-        remainder = sp.expand(_limits_first(last) - sp.Add(*(value * u**p for p, value in growing.items())), power_exp=False)
-        moment = sp.Add(*(_integral(u ** (2 * k) * piece, lo, hi) for lo, hi, piece in [*inner, (start, sp.oo, remainder)]))
+        remainder = sp.expand(
+            _limits_first(last) - sp.Add(*(value * u**p for p, value in growing.items())), power_exp=False
+        )
+        moment = sp.Add(
+            *(_integral(u ** (2 * k) * piece, lo, hi) for lo, hi, piece in [*inner, (start, sp.oo, remainder)])
+        )
         for p, value in growing.items():
             n = p + 2 * k + 1
-            moment += value * ((sp.log(2) + sp.log(q) + sp.digamma(k + 1)) / 2 - sp.log(start) if n == 0 else -(start**n) / n)
+            moment += value * (
+                (sp.log(2) + sp.log(q) + sp.digamma(k + 1)) / 2 - sp.log(start) if n == 0 else -(start**n) / n
+            )
         total += (-1 / (2 * q)) ** k / sp.factorial(k) * moment / sp.sqrt(2 * sp.pi * q)
     return total
 

@@ -104,13 +104,17 @@ def _is_integrable(shape: Shape, max_gates: int) -> bool:
 
 def _takes_a_step(shape: Shape, max_gates: int, lo: sp.Expr, hi: sp.Expr) -> bool:
     # A growing Gaussian on a bounded piece would be a difference of two divergent tails.
-    converges = shape.exponent[2].is_nonpositive or ((lo.is_infinite and hi <= 0) or (hi.is_infinite and lo >= 0)) is sp.true
+    converges = (
+        shape.exponent[2].is_nonpositive or ((lo.is_infinite and hi <= 0) or (hi.is_infinite and lo >= 0)) is sp.true
+    )
     return len(shape.gates) < max_gates and not shape.oscillates and bool(converges)
 
 
 def _stepped(breaks: tuple[sp.Expr, ...], pieces: list[Terms]) -> Terms:
     """Start from the piece that holds 0 and step outward, so that each correction lives in a tail."""
-    centre = sum(1 for place in breaks if place.is_negative or (not place.is_number and place.could_extract_minus_sign()))
+    centre = sum(
+        1 for place in breaks if place.is_negative or (not place.is_number and place.could_extract_minus_sign())
+    )
     layers = list(pieces)
     if centre < len(breaks) and breaks[centre] == 0:  # Both sides start at 0, from what they share.
         left, right = pieces[centre : centre + 2]
@@ -139,15 +143,13 @@ def _sum(parts: list[Terms]) -> Terms:
 
 
 def _product(left: Terms, right: Terms) -> Terms:
-    if sum(map(len, left.values())) * sum(map(len, right.values())) > 10 * _MAX_TERMS or len(left) * len(right) > _MAX_TERMS:
+    if (
+        sum(map(len, left.values())) * sum(map(len, right.values())) > 10 * _MAX_TERMS
+        or len(left) * len(right) > _MAX_TERMS
+    ):
         raise OverflowError
     return _sum(
-        [
-            {a * b: {m + n: p[m] * r[n] for n in r}}
-            for a, p in left.items()
-            for b, r in right.items()
-            for m in p
-        ]
+        [{a * b: {m + n: p[m] * r[n] for n in r}} for a, p in left.items() for b, r in right.items() for m in p]
     )
 
 

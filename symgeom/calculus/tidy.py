@@ -43,21 +43,29 @@ class Writer:
             for wave, part in ((sp.cos(angle), real), (-sp.sin(angle), imaginary)):
                 sign, wave = wave.as_coeff_Mul()
                 if sign and part:
-                    groups[function * sp.exp(self.rational(size)) * wave].append(self.rational(part * int(sign)) * radical)
+                    groups[function * sp.exp(self.rational(size)) * wave].append(
+                        self.rational(part * int(sign)) * radical
+                    )
         total = sp.Add(*(_product(sp.Add(*parts), factor) for factor, parts in groups.items()))
         return _shorter(_with_squares(total))
 
     def _without_surds(self, weight: Fraction, radical: sp.Expr) -> list[tuple[Fraction, sp.Expr]]:
         """To the ring √2 and √π are variables. Move them into the radical, so that like terms meet."""
         ring = self.field.ring
-        axes = [i for i, s in enumerate(ring.symbols) if s.is_Pow and s.exp.is_Rational and (s.base.is_Rational or s.base == sp.pi)]
+        axes = [
+            i
+            for i, s in enumerate(ring.symbols)
+            if s.is_Pow and s.exp.is_Rational and (s.base.is_Rational or s.base == sp.pi)
+        ]
         parts: dict[tuple[int, ...], PolyElement] = defaultdict(lambda: ring.zero)
         for monomial, coefficient in weight.top.terms():
             others = tuple(0 if i in axes else n for i, n in enumerate(monomial))
             parts[tuple(monomial[i] for i in axes)] += ring.term_new(others, coefficient)
         result = []
         for powers, top in parts.items():
-            number, surd = sp.Mul(radical, *(ring.symbols[i] ** n for i, n in zip(axes, powers, strict=True))).as_coeff_Mul()
+            number, surd = sp.Mul(
+                radical, *(ring.symbols[i] ** n for i, n in zip(axes, powers, strict=True))
+            ).as_coeff_Mul()
             whole = sp.pi ** sp.floor(surd.as_powers_dict()[sp.pi])
             result.append((Fraction(top, weight.bottom) * self.field(number * whole), surd / whole))
         return result
@@ -154,7 +162,7 @@ class Writer:
         unit, outside, radicals, unsure = sp.QQ.to_sympy(unit), self.field.one, [], []
         for factor, power in (*factors, *((factor, -power) for factor, power in radicand.bottom)):
             sign = self._orientation(factor)
-            unit, factor = unit * sign**abs(power), factor * sign
+            unit, factor = unit * sign ** abs(power), factor * sign
             if not self._is_positive(factor):
                 unsure.append(self._polynomial(factor) ** power)
                 continue
@@ -186,7 +194,10 @@ def collected(expr: sp.Expr) -> sp.Expr:
         factors = sp.sift(sp.Mul.make_args(term), _is_transcendental, binary=True)
         groups[sp.Mul(*factors[0])].append(sp.Mul(*factors[1]))
     sums = {factor: sp.Add(*parts) for factor, parts in groups.items()}
-    short = {factor: min(s, sp.factor(s), key=sp.count_ops) if s.is_Add and _is_rational(s) else s for factor, s in sums.items()}
+    short = {
+        factor: min(s, sp.factor(s), key=sp.count_ops) if s.is_Add and _is_rational(s) else s
+        for factor, s in sums.items()
+    }
     return _shorter(sp.Add(*(_product(coefficient, factor) for factor, coefficient in short.items())))
 
 
@@ -217,7 +228,9 @@ def _common_factor_out(total: sp.Expr) -> sp.Expr:
         if all(e.is_Rational for e in exponents) and (min(exponents) > 0 or max(exponents) < 0):
             common *= base ** min(exponents, key=abs)
     unit = sp.gcd_list(numbers) if len({abs(number) for number in numbers}) == 1 else sp.S.One
-    return _product(unit, common, sp.Add(*(_product(n / unit, r / common) for n, r in zip(numbers, rests, strict=True))))
+    return _product(
+        unit, common, sp.Add(*(_product(n / unit, r / common) for n, r in zip(numbers, rests, strict=True)))
+    )
 
 
 def _shorter(total: sp.Expr) -> sp.Expr:

@@ -1,13 +1,13 @@
 """Write the source that describes laws. The library runs this same source that it exports."""
 
 import itertools
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sympy as sp
 
 from symgeom.activation import taylor
-from symgeom.activation.distribution import Distribution, is_regular_at
+from symgeom.activation.distribution import Distribution
+from symgeom.activation.features import cancels_at_zero, inner_arguments
 from symgeom.arguments import SIGNATURES
 from symgeom.calculus.means import Mean, means_in
 from symgeom.compiler.plan import Part, Plan
@@ -26,16 +26,17 @@ class Generator:
         self.parameters, self.exact = parameters, exact
         self._print = PythonPrinter(exact).doprint
         self._names: dict[str, str] = {}
-        self._integrands: dict[Distribution, str] = {}
-        self._blocks: list[str] = []
+        self.integrands: dict[Distribution, str] = {}
+        self.functions: list[str] = []
+        self.records: list[str] = []
 
     @property
     def source(self) -> str:
-        return "\n\n\n".join(self._blocks) + "\n"
+        return "\n\n\n".join(self.functions + self.records) + "\n"
 
-    def law(self, plan: Plan, with_integrals: bool = True) -> str:
+    def law(self, plan: Plan, routes: Collection[str] = ("closed", "integrals")) -> str:
         """Define the `Law` record and return its name."""
-        branches = "".join(f"        {self._branch(plan.name, part, with_integrals)},\n" for part in plan.parts)
+        branches = "".join(f"        {self._branch(plan.name, part, routes)},\n" for part in plan.parts)
         used = set().union(*(e.free_symbols for part in plan.parts for e in (part.expr, *part.integrals)))
         options = {
             "parameters": tuple(python_name(p.name) for p in plan.parameters),
@@ -46,15 +47,17 @@ class Generator:
         }
         settings = "".join(f"    {name}={value!r},\n" for name, value in options.items() if value)
         name = f"_{plan.name.upper()}"
-        self._blocks.append(f"{name} = Law(\n    {plan.name!r},\n    {plan.kind!r},\n    [\n{branches}    ],\n{settings})")
+        self.records.append(
+            f"{name} = Law(\n    {plan.name!r},\n    {plan.kind!r},\n    [\n{branches}    ],\n{settings})"
+        )
         return name
 
-    def entry_point(self, plan: Plan, law: str) -> None:
+    def entry_point(self, plan: Plan, law: str, remark: str = "") -> None:
         names = [*SIGNATURES[plan.kind], *(python_name(p.name) for p in plan.parameters)]
         leading = "digits=30, " if self.exact else ""
-        self._blocks.append(
+        self.functions.append(
             f"def {plan.name}({leading}*, {', '.join(f'{name}=None' for name in names)}):\n"
-            f'    """{plan.description}"""\n'
+            f'    """{plan.description}{remark}"""\n'
             f"    return _evaluate({law}, {'digits, ' * self.exact}{', '.join(f'{name}={name}' for name in names)})"
         )
 
@@ -65,20 +68,18 @@ class Generator:
         lines = [f"{gap} = {value}" for gap, value in gaps.items() if any(expr.has(gap) for expr in exprs)]
         return self._define("together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs))}")
 
-    def _branch(self, law: str, part: Part, with_integrals: bool) -> str:
+    def _branch(self, law: str, part: Part, routes: Collection[str]) -> str:
         fields = {} if part.condition == sp.true else {"when": self._route(f"{law}_when", part.condition)}
         if part.expr.is_infinite:
             fields["infinite"] = str(sp.sign(part.expr))
         elif part.expr is sp.nan:
             fields["undefined"] = repr(part.reason)
         else:
-            if part.is_closed:
+            if part.is_closed and "closed" in routes:
                 fields["closed"] = self._route(f"{law}_closed", part.expr)
-            if part.is_closed and part.scale is not None and not self.exact:
+            if part.scale is not None and len(routes) > 1 and not self.exact:
                 fields["scale"] = self._route(f"{law}_scale", part.scale)
-            elif part.scale is not None and part.scale.is_number:
-                fields["scale"] = self._route(f"{law}_scale", part.scale)
-            if with_integrals or not part.is_closed:
+            if "integrals" in routes:
                 fields["integrals"] = f"[{', '.join(self._route(f'{law}_integral', e) for e in part.integrals)}]"
         return f"Branch({', '.join(f'{name}={value}' for name, value in fields.items())})"
 
@@ -114,16 +115,23 @@ class Generator:
                 back[name] = value
             else:
                 lines.append(f"{name.name} = {self._print(value)}")
-        return [*lines, "return " + template.format(", ".join(self._print(result.xreplace(back)) for result in results))]
+        return [
+            *lines,
+            "return " + template.format(", ".join(self._print(result.xreplace(back)) for result in results)),
+        ]
 
     def integrand(self, f: Distribution) -> str:
-        if f not in self._integrands:
+        if f not in self.integrands:
             lines, pieces = [], []
             for index, (lo, hi, piece) in enumerate(f.spans()):
                 if piece.atoms(sp.core.function.AppliedUndef):
                     raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
-                lines += [f"def _piece{index}(x):", _indented(self._returning(stabilised(piece), template=self._patch(piece, lo, hi))), ""]
-                inner = ", ".join(self._print(stabilised(e)) for e in _inner_arguments(piece, lo, hi))
+                lines += [
+                    f"def _piece{index}(x):",
+                    _indented(self._returning(stabilised(piece), template=self._patch(piece, lo, hi))),
+                    "",
+                ]
+                inner = ", ".join(self._print(stabilised(e)) for e in inner_arguments(piece, (lo, hi)))
                 pieces.append(f"Piece(_piece{index}{f', lambda x: [{inner}]' if inner else ''})")
             fields = {
                 "breaks": ", ".join(map(self._print, f.breaks)),
@@ -132,8 +140,8 @@ class Generator:
             extras = "".join(f", {name}=[{value}]" for name, value in fields.items() if value)
             lines.append(f"return Integrand([{', '.join(pieces)}]{extras}{f', parity={f.parity}' if f.parity else ''})")
             arguments = ", ".join(["xp", *map(self._print, self.parameters)])
-            self._integrands[f] = self._define("integrand", f"({arguments}):\n{_indented(lines)}")
-        return self._integrands[f]
+            self.integrands[f] = self._define("integrand", f"({arguments}):\n{_indented(lines)}")
+        return self.integrands[f]
 
     def _patch(self, piece: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> str:
         """A template that mends the value near 0, where a narrow Gaussian puts all its weight, if it cancels there."""
@@ -142,7 +150,7 @@ class Generator:
         side = -1 if hi == 0 else 1
         near = piece.xreplace({x: side * taylor.t})
         try:
-            if not _cancels(near):
+            if not cancels_at_zero(near):
                 return "{}"
             start = min(taylor.powers(near, _TAYLOR_TERMS, exact=False), default=_TAYLOR_TERMS)
             length = int(start) + (_TAYLOR_TERMS - 6 if self.parameters else _TAYLOR_TERMS)
@@ -159,36 +167,9 @@ class Generator:
             taken = set(self._names.values())
             candidates = (f"_{name}{index if index > 1 else ''}" for index in itertools.count(1))
             self._names[rest] = next(candidate for candidate in candidates if candidate not in taken)
-            self._blocks.append(f"def {self._names[rest]}{rest}")
+            self.functions.append(f"def {self._names[rest]}{rest}")
         return self._names[rest]
 
 
 def _indented(lines: Sequence[str]) -> str:
     return "\n".join(f"    {part}" if part else "" for line in lines for part in line.split("\n"))
-
-
-def _cancels(near: sp.Expr) -> bool:
-    """Whether some sum vanishes at 0 faster than its terms do, or a logarithm's argument nears 1."""
-    sums = [total.args for total in near.atoms(sp.Add) if total.has(taylor.t) and not total.is_polynomial(taylor.t)]
-    sums += [(log.args[0], -sp.S.One) for log in near.atoms(sp.log) if log.has(taylor.t)]
-    for terms in sums:
-        series = [taylor.powers(term, 3, exact=False) for term in terms]
-        first = min((min(found) for found in series if found), default=None)
-        leading = [found.get(first, sp.S.Zero) for found in series]
-        total = sp.Add(*leading)
-        if first is None or not total.is_number or abs(total) < sum(map(abs, leading)) / 100:
-            return True
-    return False
-
-
-def _inner_arguments(piece: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr]:
-    """On a scale on which a change by a few units is a feature."""
-    found = {sp.asinh(call.args[0], evaluate=False) for call in piece.atoms(sp.Function) if call.has(x)}
-    for node in piece.atoms(sp.Pow, sp.log):
-        base = node.args[0]
-        if base.has(x) and not (node.is_Pow and node.exp.is_Integer and node.exp > 0):
-            vanishes = not all(is_regular_at(node, end) for end in (lo, hi) if not end.is_infinite)
-            is_plain = base.is_polynomial(x) and not vanishes
-            degree = max(1, math.ceil(sp.degree(base, x) / 2)) if is_plain else 1
-            found.add(sp.log(sp.Abs(base, evaluate=False), evaluate=False) / degree if is_plain else sp.asinh(base, evaluate=False))
-    return sorted(found, key=sp.default_sort_key)

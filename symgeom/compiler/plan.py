@@ -1,6 +1,6 @@
 """A law as the generator needs it: what to compute, under which conditions, and how accurately."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -32,3 +32,6 @@ class Plan:
     tolerance: float = 1e-12
     signed: bool = False
     symmetric: bool = False
+
+    def renamed(self, name: str) -> "Plan":
+        return replace(self, name=name)

@@ -106,8 +106,12 @@ QUANTITIES = {
     for quantity in (
         Quantity("chi0", "The activity of a layer's output.", "one point", _general(0, (q,)), _chi(0)),
         Quantity("chi1", "The gain of the metric.", "one point", weight_var * _general(1, (q,)), _chi(1)),
-        Quantity("chi2", "The curvature that a layer creates.", "one point", weight_var**2 * _general(2, (q,)), _chi(2)),
-        Quantity("psi", "The overlap of two outputs.", "overlap", _general(0, (q, q)) / _general(0, (q,)), _psi, signed=True),
+        Quantity(
+            "chi2", "The curvature that a layer creates.", "one point", weight_var**2 * _general(2, (q,)), _chi(2)
+        ),
+        Quantity(
+            "psi", "The overlap of two outputs.", "overlap", _general(0, (q, q)) / _general(0, (q,)), _psi, signed=True
+        ),
         Quantity(
             "xi",
             "The distance between two outputs.",
@@ -116,8 +120,17 @@ QUANTITIES = {
             _xi,
             tolerance=1e-10,
         ),
-        Quantity("kernel", "The kernel at unequal variances.", "two points", _general(0, (q1, q2)), _kernel(0), signed=True),
-        Quantity("derivative_kernel", "The kernel of the derivative.", "two points", _general(1, (q1, q2)), _kernel(1), signed=True),
+        Quantity(
+            "kernel", "The kernel at unequal variances.", "two points", _general(0, (q1, q2)), _kernel(0), signed=True
+        ),
+        Quantity(
+            "derivative_kernel",
+            "The kernel of the derivative.",
+            "two points",
+            _general(1, (q1, q2)),
+            _kernel(1),
+            signed=True,
+        ),
     )
 }
 EXPECTATION = Quantity(

@@ -30,7 +30,10 @@ class Solution:
 
 
 def coordinate_definitions(kind: str) -> dict[sp.Symbol, sp.Expr]:
-    correlation = {"overlap": (weight_var * activity * overlap + bias_var) / q, "distance": 1 - weight_var * distance / (2 * q)}
+    correlation = {
+        "overlap": (weight_var * activity * overlap + bias_var) / q,
+        "distance": 1 - weight_var * distance / (2 * q),
+    }
     variance = {} if kind == "two points" else {q: weight_var * activity + bias_var}
     return variance | ({c: correlation[kind].subs(variance)} if kind in correlation else {})
 

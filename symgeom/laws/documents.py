@@ -31,10 +31,15 @@ def of_laws(activation: Activation, formulas: list[Formula], steps: bool) -> Doc
     page.heading(1, f"Mean-field laws of {activation.name or 'an activation'}")
     page.equation(phi(x), activation.shown)
     shown = [activation.shown, *(formula.shown for formula in formulas)]
-    notation(page, shown + [e for f in formulas for step in (f.steps if steps else ()) for pair in step.equations for e in pair])
+    notation(
+        page,
+        shown + [e for f in formulas for step in (f.steps if steps else ()) for pair in step.equations for e in pair],
+    )
     for formula in formulas:
         quantity = formula.quantity
-        page.heading(2, quantity.description.rstrip(".") + ", ", sp.Eq(formula.symbol, quantity.general, evaluate=False))
+        page.heading(
+            2, quantity.description.rstrip(".") + ", ", sp.Eq(formula.symbol, quantity.general, evaluate=False)
+        )
         page.equation(formula.symbol, formula.shown)
         if formula.note:
             page.say(f"Where it is not finite, {formula.note}.")

@@ -10,13 +10,13 @@ import sympy as sp
 from symgeom import symbols
 from symgeom.activation.reader import Activation, exact_number, parameter_name
 from symgeom.arguments import SIGNATURES, VARIANCES
+from symgeom.calculus.expansion import expansion
 from symgeom.calculus.steps import Step
 from symgeom.compiler.loader import Compiled, load
 from symgeom.compiler.plan import Plan
 from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.laws import derivation, narration
 from symgeom.laws.definitions import Quantity
-from symgeom.calculus.expansion import expansion
 from symgeom.precise import digits as precise
 from symgeom.printers import latex, text
 from symgeom.printers.python import python_name
@@ -78,7 +78,9 @@ class Formula:
     @cached_property
     def plan(self) -> Plan:
         parts = [
-            replace(part, condition=part.condition if s.case.condition == sp.true else s.case.condition & part.condition)
+            replace(
+                part, condition=part.condition if s.case.condition == sp.true else s.case.condition & part.condition
+            )
             for s in self.solutions
             for part in s.parts
         ]
@@ -179,7 +181,9 @@ class Formula:
 def _rational(value: Any, name: str, digits: int) -> Any:
     """Constants such as `sqrt(2)` and `pi/4` are taken far beyond the digits asked for."""
     try:
-        return value if value is None else precise.fraction(value if not isinstance(value, sp.Basic) else str(value), name)
+        return (
+            value if value is None else precise.fraction(value if not isinstance(value, sp.Basic) else str(value), name)
+        )
     except ArgumentError:
         if not isinstance(value, str | sp.Basic):
             raise

@@ -1,6 +1,6 @@
 """The laws of one activation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ from symgeom.errors import ArgumentError
 from symgeom.laws import documents
 from symgeom.laws.definitions import EXPECTATION, QUANTITIES
 from symgeom.laws.formula import Formula
+from symgeom.printers.document import Document
 
 
 class Laws:
@@ -22,7 +23,9 @@ class Laws:
     def __init__(self, activation: Activation) -> None:
         self.activation = _checked(activation)
         self._formulas = {name: Formula(activation, quantity) for name, quantity in QUANTITIES.items()}
-        self.chi0, self.chi1, self.chi2, self.psi, self.xi, self.kernel, self.derivative_kernel = self._formulas.values()
+        self.chi0, self.chi1, self.chi2, self.psi, self.xi, self.kernel, self.derivative_kernel = (
+            self._formulas.values()
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Laws, (self.activation,)
@@ -61,8 +64,8 @@ class Laws:
     def markdown(self, steps: bool = False) -> str:
         return self.document(steps).markdown()
 
-    def document(self, steps: bool = False) -> documents.Document:
-        return documents.of_laws(self.activation, list(self), steps)
+    def document(self, steps: bool = False, only: Sequence[str] = ()) -> Document:
+        return documents.of_laws(self.activation, [self[name] for name in only] or list(self), steps)
 
     def _repr_markdown_(self) -> str:
         return self.document().markdown(fenced=False)

@@ -13,7 +13,9 @@ from symgeom.special import with_piecewise
 from symgeom.symbols import x
 
 
-def steps(name: sp.Expr, quantity: Quantity, variables: tuple[sp.Symbol, ...], solutions: list[Solution]) -> Iterator[Step]:
+def steps(
+    name: sp.Expr, quantity: Quantity, variables: tuple[sp.Symbol, ...], solutions: list[Solution]
+) -> Iterator[Step]:
     yield Step("Definition", quantity.description, ((sp.Symbol(quantity.name), quantity.general),))
     for solution in solutions:
         *guards, part = solution.parts

@@ -56,7 +56,11 @@ def _attractors(layer: Layer, w: Array, b: Array, start: float, grid: Array, val
     direction = np.where(np.abs(here) > NOISE, np.sign(here), 0)
     # The map is monotone on the way, so the orbit ends at the first zero that it meets.
     offset = np.log(zeros.q / np.maximum(q, 1e-300)[zeros.member])
-    is_ahead = np.where(direction[zeros.member] == 0, (zeros.lo <= q[zeros.member] * (1 + 1e-6)) & (q[zeros.member] <= zeros.hi * (1 + 1e-6)), offset * direction[zeros.member] >= -1e-12)
+    is_ahead = np.where(
+        direction[zeros.member] == 0,
+        (zeros.lo <= q[zeros.member] * (1 + 1e-6)) & (q[zeros.member] <= zeros.hi * (1 + 1e-6)),
+        offset * direction[zeros.member] >= -1e-12,
+    )
     order = np.flatnonzero(is_ahead)[np.argsort(-np.abs(offset[is_ahead]))]
     chosen = np.full(len(w), -1)
     chosen[zeros.member[order]] = order
@@ -69,7 +73,12 @@ def _attractors(layer: Layer, w: Array, b: Array, start: float, grid: Array, val
     is_seen = ~np.any(np.isnan(on_grid) & (grid < 1e7), axis=1) & ~np.isnan(here)
     status = np.select(
         [is_flat, is_dead, is_found & np.isfinite(result), ~is_found & (direction > 0) & is_seen],
-        ["line", "zero", np.where(others + (rests_at_zero & (on_grid[:, 0] < 0)) > 0, "several", "unique"), "unbounded"],
+        [
+            "line",
+            "zero",
+            np.where(others + (rests_at_zero & (on_grid[:, 0] < 0)) > 0, "several", "unique"),
+            "unbounded",
+        ],
         "inaccurate",
     )
     result = np.select([status == "line", status == "zero", status == "unbounded"], [q, 0, np.inf], result)

@@ -45,7 +45,9 @@ def solve(function: Family, lo: Array, hi: Array, members: Array) -> Array:
         middle = np.sqrt(lo * hi)
         is_below = np.sign(function(middle, members)) == sign
         lo, hi = np.where(is_below, middle, lo), np.where(is_below, hi, middle)
-    found = elementwise.find_root(lambda q, m: function(q, m.astype(int)), (lo, hi), args=(members,), tolerances=options)
+    found = elementwise.find_root(
+        lambda q, m: function(q, m.astype(int)), (lo, hi), args=(members,), tolerances=options
+    )
     ends = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
     return np.where(found.success, found.x, np.where(found.status == -1, ends, np.nan))
 
@@ -56,7 +58,9 @@ def crossings(relative: Family, slope: Family, grid: Array, values: Array, slope
     samples = np.full(points.shape, np.nan)
     samples[:, ::2] = values
     is_steep = np.abs(slopes) > 1e-11
-    turns = (slopes[:, :-1] * slopes[:, 1:] < 0) & is_steep[:, :-1] & is_steep[:, 1:] & (values[:, :-1] * values[:, 1:] > 0)
+    turns = (
+        (slopes[:, :-1] * slopes[:, 1:] < 0) & is_steep[:, :-1] & is_steep[:, 1:] & (values[:, :-1] * values[:, 1:] > 0)
+    )
     member, column = np.nonzero(turns & (np.abs(values[:, 1:]) < 0.1))
     points[member, 2 * column + 1] = turn = solve(slope, grid[column], grid[column + 1], member)
     samples[member, 2 * column + 1] = at_turn = relative(turn, member) if len(turn) else turn
@@ -64,7 +68,14 @@ def crossings(relative: Family, slope: Family, grid: Array, values: Array, slope
     rows, columns = np.nonzero(np.abs(samples) > NOISE)
     signs, places = np.sign(samples[rows, columns]), points[rows, columns]
     k = np.flatnonzero((rows[:-1] == rows[1:]) & (signs[:-1] != signs[1:]))
-    zeros = (rows[k], solve(relative, places[k], places[k + 1], rows[k]), places[k], places[k + 1], signs[k], signs[k + 1])
+    zeros = (
+        rows[k],
+        solve(relative, places[k], places[k + 1], rows[k]),
+        places[k],
+        places[k + 1],
+        signs[k],
+        signs[k + 1],
+    )
     side = np.sign(values[member, column])[touches]
     doubles = (member[touches], turn[touches], turn[touches], turn[touches], side, side)
     parts = [np.concatenate(pair) for pair in zip(zeros, doubles, strict=True)]
@@ -83,6 +94,8 @@ def polish(function: Callable[[Any], Any], start: float, lo: float, hi: float, d
             while ends[1] - ends[0] > 0.01:
                 middle = (ends[0] + ends[1]) / 2
                 ends = (middle, ends[1]) if in_logs(middle) * in_logs(ends[0]) > 0 else (ends[0], middle)
-            root = mp.findroot(in_logs, ends, solver="secant", tol=mp.mpf(10) ** -(digits + 2), verify=False, maxsteps=60)
+            root = mp.findroot(
+                in_logs, ends, solver="secant", tol=mp.mpf(10) ** -(digits + 2), verify=False, maxsteps=60
+            )
             return mp.exp(root)
     raise AccuracyError(f"the root near {start:.6g} is too nearly a double one to be found to {digits} digits")

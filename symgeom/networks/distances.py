@@ -45,7 +45,9 @@ def next_distance(layer: Layer, q1: Array, q2: Array, excess: Array, spread: Arr
     return distance
 
 
-def split_distance(layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array) -> tuple[Array, Array]:
+def split_distance(
+    layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array
+) -> tuple[Array, Array]:
     """The distance at c = 1, and what the angle adds to it. `step` is √q1 − √q2."""
     s1, s2 = np.sqrt(q1), np.sqrt(q2)
     angular, is_level = np.zeros_like(gap), np.abs(step) <= 1e-12 * s1
@@ -53,12 +55,17 @@ def split_distance(layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, 
         angular[is_level] = layer.distance(q1[is_level], gap[is_level])
     if len(rows := np.flatnonzero(~is_level & (gap > 0))):
         angular[rows] = (2 * s1 * s2 * gap)[rows] * layer.mean_slope_kernel(q1[rows], q2[rows], gap[rows])
-    radial = np.zeros_like(gap) if is_level.all() else activities - 2 * layer.two_points(layer.laws.kernel, q1, q2, 0 * gap)
+    radial = (
+        np.zeros_like(gap) if is_level.all() else activities - 2 * layer.two_points(layer.laws.kernel, q1, q2, 0 * gap)
+    )
     lost = np.flatnonzero(is_level | (radial < _LEAST_SHARE * activities))
 
     def rule(order: int, rows: Array) -> Array:
         """The difference is an integral of slopes along the radius; its square is one over a triangle."""
-        (outer, outer_weights), (inner, inner_weights) = special.roots_sh_jacobi(order, 2, 2), special.roots_sh_legendre(order)
+        (outer, outer_weights), (inner, inner_weights) = (
+            special.roots_sh_jacobi(order, 2, 2),
+            special.roots_sh_legendre(order),
+        )
         start, length = s2[lost[rows], None, None], step[lost[rows], None, None]
         a, b = np.broadcast_arrays(start + length * outer[:, None], start + length * outer[:, None] * inner)
         values = layer.two_points(_radial_kernel(layer.laws), a**2, b**2, np.zeros(a.shape)) / (a * b)
@@ -67,7 +74,9 @@ def split_distance(layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, 
     radial[lost] = 0
     if len(lost := lost[step[lost] != 0]):
         if any(delta.place != 0 for s in layer.laws.xi.solutions for delta in s.phi.diff().deltas):
-            raise AccuracyError("a small distance at unequal activities cannot be followed across a jump of the activation")
+            raise AccuracyError(
+                "a small distance at unequal activities cannot be followed across a jump of the activation"
+            )
         radial[lost] = step[lost] ** 2 * until_settled(rule, len(lost), (1, 2, 4, 6, 10, 20, 40))
     return radial, angular
 

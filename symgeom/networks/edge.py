@@ -57,18 +57,25 @@ class CriticalCurve:
 
     def __call__(self, q: Any) -> tuple[Array, Array]:
         """weight_var and bias_var at these q."""
-        laws, q = bound(self.laws), nonnegative(q, "q")
-        with np.errstate(all="ignore"):
-            weight_var = 1 / np.asarray(laws.chi1(weight_var=1, q=q))
-            bias_var = np.array(q - weight_var * laws.chi0(q=q))
+        q = nonnegative(q, "q")
+        weight_var, bias_var, _ = map(np.array, self.trace(q, strict=True))
         for index in np.argwhere((np.abs(bias_var) < 1e-4 * q) & (self.bias_var != 0)):
             bias_var[tuple(index)] = self.precise_bias(q[tuple(index)])
         return weight_var[()], bias_var[()]
 
+    def trace(self, q: Array, strict: bool = False) -> tuple[Array, Array, Array]:
+        """weight_var, bias_var to 1e-12 of q, and the activity slope: enough for a picture."""
+        layer = Layer(bound(self.laws), strict=strict)
+        with np.errstate(all="ignore"):
+            weight_var = 1 / layer.gain(q)
+            return weight_var, q - weight_var * layer.activity(q), weight_var * layer.activity_rate(q)
+
     def precise_bias(self, q: Any) -> Any:
         """At small q its two terms cancel to third order."""
         digits = 25 + 2 * int(abs(math.log10(q)))
-        return q - context(digits).mpf(self.laws.chi0.evalf(digits, q=q)) / self.laws.chi1.evalf(digits, weight_var=1, q=q)
+        return q - context(digits).mpf(self.laws.chi0.evalf(digits, q=q)) / self.laws.chi1.evalf(
+            digits, weight_var=1, q=q
+        )
 
     @property
     def marginal_points(self) -> list[CriticalPoint]:
@@ -81,7 +88,9 @@ class CriticalCurve:
         with np.errstate(all="ignore"):
             grid = variance_grid(False)
             zeros = crossings(excess_slope, excess_slope, grid, excess_slope(grid)[None], np.zeros((1, len(grid))))
-        return [CriticalPoint(float(w), float(b), float(q), 1.0, False) for q in zeros.q for w, b in [self(q)] if b >= 0]
+        return [
+            CriticalPoint(float(w), float(b), float(q), 1.0, False) for q in zeros.q for w, b in [self(q)] if b >= 0
+        ]
 
     def document(self) -> Document:
         page = Document()
@@ -98,6 +107,19 @@ class CriticalCurve:
 
     def __repr__(self) -> str:
         return self.document().text()
+
+
+def tabulate(page: Document, points: list[CriticalPoint], if_none: str) -> None:
+    if not points:
+        return page.say(if_none)
+    rows = [
+        (
+            *(f"{v:.13g}".replace("nan", "any") for v in (p.weight_var, p.bias_var, p.q, p.activity_slope)),
+            "yes" if p.stable else "no",
+        )
+        for p in points
+    ]
+    page.table(("weight_var", "bias_var", "q", "activity slope", "stable"), *rows)
 
 
 def critical_curve(phi: Any) -> CriticalCurve:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from fractions import Fraction
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,10 @@ class FixedPoint:
         page = Document()
         page.heading(2, f"Fixed point of {self.phi}")
         names = [field.name for field in fields(self)][:-3]
-        shown = [np.array2string(v, threshold=6, precision=6).replace("\n", "") if np.ndim(v) else str(v) for v in map(vars(self).get, names)]  # type: ignore[arg-type]
+        shown = [
+            np.array2string(v, threshold=6, precision=6).replace("\n", "") if np.ndim(v) else str(v)
+            for v in map(vars(self).get, names)
+        ]  # type: ignore[arg-type]
         page.table(("quantity", "value"), *zip(names, shown, strict=True))
         page.say(self.note)
         return page
@@ -81,7 +85,21 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
         found = attractors(Layer(laws, strict=False), w, b, start)
         values = _at_attractors(laws, w, b, found, dimension)
     if not weights.ndim and found.status[0] == "inaccurate":
-        raise AccuracyError("the fixed point cannot be computed to the promised accuracy: the laws fail on the way to it")
+        raise AccuracyError(
+            "the fixed point cannot be computed to the promised accuracy: the laws fail on the way to it"
+        )
+    # A nearly linear network leaves ξ(D)/D − 1 below the rounding errors of float64 at every distance.
+    is_delicate = (
+        (np.abs(values["chi1"] - 1) < 1e-5)
+        & (values["q"] * values["chi2"] < 1e-5 * w)
+        & (values["q"] * values["chi2"] > 0)
+    )
+    for cell in np.flatnonzero(is_delicate):
+        rough = {name: value[cell] for name, value in values.items()} | {"status": found.status[cell]}
+        for name, value in _refined(
+            laws, Fraction(w[cell]), Fraction(b[cell]), Fraction(start), dimension, rough, 16
+        ).items():
+            values[name][cell] = value
     values |= {"status": found.status, "other_fixed_points": found.others}
     shaped = {name: value.reshape(weights.shape) if weights.ndim else value.item() for name, value in values.items()}
     return FixedPoint(**shaped, phi=title(laws.activation))
@@ -92,24 +110,30 @@ def _at_attractors(laws: Laws, w: Array, b: Array, found: Attractors, dimension:
     slope = w * layer.activity_rate(q)
     for cell in np.flatnonzero((np.abs(slope - 1) < 1e-3) & (found.lo < found.hi) & (q > 0)):
         # So flat a map magnifies rounding errors, and float64 would misplace the point.
-        q[cell] = precise_variance(laws, Fraction(w[cell]), Fraction(b[cell]), (q[cell], found.lo[cell], found.hi[cell]), 17)
+        q[cell] = precise_variance(
+            laws, Fraction(w[cell]), Fraction(b[cell]), (q[cell], found.lo[cell], found.hi[cell]), 17
+        )
         slope[cell] = w[cell] * layer.activity_rate(q[cell])
     activity = layer.activity(q)
-    chi1, chi2 = (np.where(w == 0, 0 * q, w**k * layer.one_point(law, q)) for k, law in ((1, laws.chi1), (2, laws.chi2)))
+    chi1, chi2 = (
+        np.where(w == 0, 0 * q, w**k * layer.one_point(law, q)) for k, law in ((1, laws.chi1), (2, laws.chi2))
+    )
     is_chaotic, gap, decay = (chi1 > 1 + CRITICAL) & (q > 0), 0 * q, chi1.copy()
     if len(rows := np.flatnonzero(is_chaotic)):
         gap[rows] = _gap(layer, w[rows], q[rows], chi1[rows])
         decay[rows] = w[rows] * layer.two_points(laws.derivative_kernel, q[rows], q[rows], gap[rows])
     found.status[np.isfinite(q) & np.isnan(activity + chi1 + gap + decay)] = "inaccurate"
     distance = np.where(is_chaotic, 2 * q * gap / w, gap)
-    phase = np.select([chi1 > 1 + CRITICAL, chi1 >= 1 - CRITICAL, chi1 < 1], ["chaotic", "critical", "ordered"], found.status)
+    phase = np.select(
+        [chi1 > 1 + CRITICAL, chi1 >= 1 - CRITICAL, chi1 < 1], ["chaotic", "critical", "ordered"], found.status
+    )
     limit = np.where((phase == "chaotic") & np.isfinite(chi2), curvature_limit(chi1, chi2, dimension), np.inf + 0 * q)
     return {
         "activity": np.where(np.isinf(found.q), np.inf, activity),
         "q": np.where(np.isinf(found.q), np.inf, q),
         "chi1": chi1,
         "chi2": chi2,
-        "overlap": 1 - distance / (2 * activity),
+        "overlap": np.where((gap == 1) & (b == 0), 0, 1 - distance / (2 * activity)),
         "correlation": np.where(found.status == "zero", np.nan, 1 - gap),
         "distance": distance,
         "activity_slope": slope,
@@ -152,8 +176,20 @@ def in_digits(laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: 
     numbers = [field.name for field in fields(rough)][:-4]
     if rough.status in ("unbounded", "cycle"):
         return FixedPoint(**vars(rough) | {name: Digits.of(vars(rough)[name], digits) for name in numbers})
+    refined = _refined(laws, w, b, start, dimension, vars(rough), digits)
+    return FixedPoint(**vars(rough) | refined | {name: Digits.of(refined[name], digits) for name in numbers})
+
+
+def _refined(
+    laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, floats: dict[str, Any], digits: int
+) -> dict[str, Any]:
+    rough = SimpleNamespace(**floats)
     # Each digit by which χ1 or the slope nears 1 is a digit lost in what follows.
-    lost = sum(int(-np.log10(abs(x - 1))) if abs(x - 1) > CRITICAL else digits for x in (rough.chi1, rough.activity_slope) if abs(x - 1) < 1)
+    lost = sum(
+        int(-np.log10(abs(x - 1))) if abs(x - 1) > CRITICAL else digits
+        for x in (rough.chi1, rough.activity_slope)
+        if abs(x - 1) < 1
+    )
     working = digits + 5 + lost
     mp = context(working + 10)
     weight = exact(mp, w)
@@ -172,14 +208,23 @@ def in_digits(laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: 
             return weight * laws.xi.evalf(working, weight_var=w, q=q, distance=2 * q * gap / weight) / (2 * q * gap) - 1
 
         guess = rough.distance * float(w) / (2 * rough.q) or float(chi1 - 1)
-        is_uncorrelated = guess > 1 - 1e-9 and abs(excess_gain(mp.one)) < tolerance
+        is_uncorrelated = b == 0 and abs(excess_gain(mp.one)) < tolerance * min(chi1 - 1, 1)
         gap = mp.one if is_uncorrelated else polish(excess_gain, guess, _LEAST_GAP**4, 1, digits + 3)
         decay = weight * laws.derivative_kernel.evalf(working, q1=q, q2=q, c=1 - mp.mpf(gap))
     distance = 2 * q * gap / weight if gap else mp.zero
     values = {"activity": activity, "q": q, "chi1": chi1, "chi2": chi2, "distance": distance, "activity_slope": slope}
-    values |= {"overlap": 1 - distance / (2 * activity) if activity else mp.nan, "correlation": 1 - gap if activity else mp.nan}
+    values |= {
+        "overlap": ((1 - gap) * q - exact(mp, b)) / (weight * activity) if gap else mp.one if activity else mp.nan,
+        "correlation": 1 - gap if activity else mp.nan,
+    }
     is_finite = phase == "chaotic" and mp.isfinite(chi2)
-    values["curvature"] = curvature_limit(chi1, chi2, dimension) if is_finite else dimension / activity if q and not chi2 and phase == "critical" else mp.inf
+    values["curvature"] = (
+        curvature_limit(chi1, chi2, dimension)
+        if is_finite
+        else dimension / activity
+        if q and not chi2 and phase == "critical"
+        else mp.inf
+    )
     for name, factor in (("activity_depth", abs(slope)), ("correlation_depth", abs(decay))):
         values[name] = mp.inf if abs(factor - 1) < tolerance else -1 / mp.log(factor)
-    return FixedPoint(**vars(rough) | {name: Digits.of(value, digits) for name, value in values.items()} | {"phase": phase})
+    return values | {"phase": phase}

@@ -32,7 +32,9 @@ def _data(values: Any, name: str) -> Array:
     if array.ndim != 2 or not array.shape[1]:
         raise ArgumentError(f"{name} must be a matrix with one input in each row, not of shape {array.shape}")
     if not np.isfinite(array).all():
-        raise ArgumentError(f"{name} has values that are not finite, first in row {np.argwhere(~np.isfinite(array))[0, 0]}")
+        raise ArgumentError(
+            f"{name} has values that are not finite, first in row {np.argwhere(~np.isfinite(array))[0, 0]}"
+        )
     return array
 
 
@@ -48,7 +50,10 @@ def gram(laws: Laws, weights: Array, biases: Array, first: Any, second: Any) -> 
     both = x if second is None else np.vstack([x, y])
     with np.errstate(all="ignore"):
         start = np.einsum("ij,ij->i", both, both) / x.shape[1]
-        q = weights[:, None] * activities(Layer(laws, count=len(both)), weights[:-1, None], biases[:-1, None], start) + biases[:, None]
+        q = (
+            weights[:, None] * activities(Layer(laws, count=len(both)), weights[:-1, None], biases[:-1, None], start)
+            + biases[:, None]
+        )
         if not np.isfinite(q).all():
             raise ArgumentError("the data are too large: their squares overflow")
         step = _Step(Layer(laws, span_of(q[:-1]), result.nngp.size * len(q) // 2))
@@ -100,7 +105,9 @@ class _Step:
         self._evaluators = [layer.evaluator(formula) for formula in formulas]
         regions = [evaluator.safe_region({}) for evaluator in self._evaluators]
         lo, hi = self._evaluators[0].forecast.span
-        is_safe = all(r is not None and r.lo <= lo and r.hi >= hi for r in regions) and all(len(f.plan.parts) == 1 for f in formulas)
+        is_safe = all(r is not None and r.lo <= lo and r.hi >= hi for r in regions) and all(
+            len(f.plan.parts) == 1 for f in formulas
+        )
         self._edge = max(region.edge for region in regions if region) if is_safe else np.inf
         self._together = _both_kernels(layer.laws) if is_safe else None
 

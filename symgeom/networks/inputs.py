@@ -44,7 +44,11 @@ def per_layer(value: Any, name: str, depth: int) -> Array:
 
 def layer_widths(widths: Any, most: int) -> Array:
     array = real_array(widths, "widths")
-    if array.ndim != 1 or not 0 < len(array) <= MAX_DEPTH or not np.all((array >= 1) & (array <= most) & (array == np.floor(array))):
+    if (
+        array.ndim != 1
+        or not 0 < len(array) <= MAX_DEPTH
+        or not np.all((array >= 1) & (array <= most) & (array == np.floor(array)))
+    ):
         raise ArgumentError(f"widths must list one whole number from 1 to {most} for each layer")
     return array.astype(int)
 
@@ -89,7 +93,9 @@ def read_inputs(activity: Any, overlap: Any, distance: Any, activity2: Any, dime
         raise ArgumentError("a curve has dimension 1")
     inputs = Inputs(first, second, distance, 1, tuple(products))
     if np.linalg.eigvalsh(inputs.curve_products)[0] < -1e-10 * np.abs(inputs.curve_products).max():
-        raise ArgumentError("no curve has these inner products: [[A, m, p], [m, g, r], [p, r, h]] must be positive semi-definite")
+        raise ArgumentError(
+            "no curve has these inner products: [[A, m, p], [m, g, r], [p, r, h]] must be positive semi-definite"
+        )
     return inputs
 
 

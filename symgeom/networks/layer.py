@@ -21,7 +21,9 @@ PROMISED_VARIANCES = (1e-8, 1e8)
 class Layer:
     """All at weight_var = 1. A correlation is given by its gap 1 − c, which keeps its digits near c = 1."""
 
-    def __init__(self, laws: Laws, span: tuple[float, float] = PROMISED_VARIANCES, count: int = 0, strict: bool = True) -> None:
+    def __init__(
+        self, laws: Laws, span: tuple[float, float] = PROMISED_VARIANCES, count: int = 0, strict: bool = True
+    ) -> None:
         self.laws = laws
         self.evaluator = cache(partial(_evaluator, span=span, count=count, strict=strict))
 
@@ -50,7 +52,9 @@ class Layer:
         def rule(order: int, rows: Array) -> Array:
             nodes, weights = special.roots_sh_legendre(order)
             t = theta[rows, None] * nodes
-            values = self.two_points(self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2)
+            values = self.two_points(
+                self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2
+            )
             return (values * np.sin(t)) @ weights * theta[rows] / (2 * np.sin(theta[rows] / 2) ** 2)
 
         return until_settled(rule, len(theta), (2, 3, 8, 14, 30, 70, 160))

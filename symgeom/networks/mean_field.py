@@ -9,7 +9,17 @@ import numpy as np
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import bound
 from symgeom.networks import finite_width, fixed_point, gram, propagation
-from symgeom.networks.inputs import MAX_DEPTH, MAX_DIMENSION, Geometry, layer_widths, nonnegative, per_layer, read_inputs, scalar, whole
+from symgeom.networks.inputs import (
+    MAX_DEPTH,
+    MAX_DIMENSION,
+    Geometry,
+    layer_widths,
+    nonnegative,
+    per_layer,
+    read_inputs,
+    scalar,
+    whole,
+)
 from symgeom.precise.digits import check_digits, fraction
 from symgeom.runtime.arrays import broadcast_shape
 from symgeom.runtime.floats import Array
@@ -27,12 +37,25 @@ class MeanField:
         self.shape = broadcast_shape(arrays)
         self.weight_var, self.bias_var = (np.broadcast_to(array, self.shape) for array in arrays.values())
 
+    @classmethod
+    def example(cls, phi: Any, bias_var: Any = 0.1) -> "MeanField":
+        """A network that is chaotic, if one of a few round weight variances gives that; else one whose activity settles."""
+        weights = np.array([1, 1.5, 2.5, 4, 16, 60, 250, 1000, 0.1, 0.01])
+        points = cls(phi, weights, bias_var).fixed_point()
+        is_settled = np.isfinite(points.q) & (points.q > 0) & (points.status != "inaccurate")
+        return cls(phi, weights[np.argmax(is_settled * (1 + (points.chi1 > 1.05)))], bias_var)
+
     def __repr__(self) -> str:
         return f"MeanField({self.laws!r}, weight_var={self.weight_var}, bias_var={self.bias_var})"
 
-    def fixed_point(self, activity: Any = 1, *, digits: int | None = None, dimension: int = 1) -> fixed_point.FixedPoint:
+    def fixed_point(
+        self, activity: Any = 1, *, digits: int | None = None, dimension: int = 1
+    ) -> fixed_point.FixedPoint:
         """The fixed point reached from this activity. With `digits`, variances count as the decimals that they show."""
-        start, dimension = scalar(nonnegative(activity, "activity"), "activity"), whole(dimension, "dimension", 1, MAX_DIMENSION)
+        start, dimension = (
+            scalar(nonnegative(activity, "activity"), "activity"),
+            whole(dimension, "dimension", 1, MAX_DIMENSION),
+        )
         if digits is None:
             return fixed_point.in_floats(self.laws, self.weight_var, self.bias_var, start, dimension)
         self._need_one_network("digits")
@@ -66,7 +89,11 @@ class MeanField:
             raise ArgumentError(f"depth times the number of networks may be at most {_MAX_ENTRIES}")
         fields = propagation.propagate(self.laws, *self._by_layer(depth, weight_var, bias_var), inputs)
         geometry = Geometry(**{name: values.reshape(depth + 1, *self.shape) for name, values in fields.items()})
-        return geometry if widths is None else replace(geometry, widths=np.r_[widths[0], widths].reshape(-1, *[1] * len(self.shape)))
+        return (
+            geometry
+            if widths is None
+            else replace(geometry, widths=np.r_[widths[0], widths].reshape(-1, *[1] * len(self.shape)))
+        )
 
     def gram(self, X: Any, X2: Any = None, *, depth: int) -> gram.Gram:
         """NNGP and NTK of depth × (dense, φ) and a dense read-out, among the rows of X or between X and X2."""
@@ -77,7 +104,9 @@ class MeanField:
     def finite_width(self, activity: Any = 1) -> finite_width.FiniteWidth:
         """The corrections of first order in 1/n at the fixed point."""
         self._need_one_network("finite_width")
-        return finite_width.finite_width(self.laws, float(self.weight_var), float(self.bias_var), self.fixed_point(activity))
+        return finite_width.finite_width(
+            self.laws, float(self.weight_var), float(self.bias_var), self.fixed_point(activity)
+        )
 
     def _by_layer(self, depth: int, weight_var: Any, bias_var: Any) -> tuple[Array, Array]:
         weights, biases = (

@@ -23,7 +23,11 @@ def propagate(laws: Laws, weights: Array, biases: Array, inputs: Inputs) -> dict
         runs = [activities(Layer(laws), weights, biases, np.full(weights.shape[1], start)) for start in starts]
         q1, q2 = (weights * run[:-1] + biases for run in (runs[0], runs[-1]))
         layer = Layer(laws, span_of(np.array([q1, q2])))
-        fields = {"activity": runs[0], "activity2": runs[-1], "distance": _distances(layer, weights, q1, q2, runs, inputs)}
+        fields = {
+            "activity": runs[0],
+            "activity2": runs[-1],
+            "distance": _distances(layer, weights, q1, q2, runs, inputs),
+        }
         return fields | (_along_curve if inputs.curve else _on_sphere)(layer, weights, q1, inputs)
 
 
@@ -56,13 +60,17 @@ def _remembering(step: Callable[..., Any]) -> Callable[..., Any]:
 
 def _distances(layer: Layer, weights: Array, q1: Array, q2: Array, runs: list[Array], inputs: Inputs) -> Array:
     def advance(q1: Array, q2: Array, excess: Array, spread: Array, first: Array, second: Array) -> tuple[Array, Array]:
-        return next_distance(layer, q1, q2, excess, spread, first + second), next_excess(layer, q1, q2, excess, first - second)
+        return next_distance(layer, q1, q2, excess, spread, first + second), next_excess(
+            layer, q1, q2, excess, first - second
+        )
 
     step = _remembering(advance)
     distances = np.full(runs[0].shape, inputs.distance)
     excess = np.full(weights.shape[1], inputs.activity - inputs.activity2)
     for t, weight_var in enumerate(weights):
-        distances[t + 1], excess = step(q1[t], q2[t], weight_var * excess, weight_var * distances[t], runs[0][t + 1], runs[-1][t + 1])
+        distances[t + 1], excess = step(
+            q1[t], q2[t], weight_var * excess, weight_var * distances[t], runs[0][t + 1], runs[-1][t + 1]
+        )
         excess = np.where(np.abs(excess) < 1e-160 * runs[0][t + 1], 0, excess)
     return distances
 
@@ -72,7 +80,7 @@ def _laws_by_layer(layer: Layer, symbols: list[sp.Expr], weights: Array, q: Arra
     distinct, index = np.unique(q, return_inverse=True)
     values = []
     for symbol in symbols:
-        law, order = (symbol.expr, symbol.derivative_count) if isinstance(symbol, sp.Derivative) else (symbol, 0)
+        law, order = (symbol.expr, int(symbol.derivative_count)) if isinstance(symbol, sp.Derivative) else (symbol, 0)
         formula = layer.laws[law.func.__name__]
         if formula.expr is sp.oo:
             values.append(np.full(q.shape, 0.0 if order else np.inf))

@@ -45,7 +45,10 @@ class Recursions:
         for title, recursions in (
             ("Two inputs of equal activity", self.points),
             ("A manifold of dimension d on which the activity is constant", self.sphere),
-            ("Any curve: m, g, p, r, h are x·e, e·e, x·H, e·H, H·H per neuron, for tangent e and its derivative H", self.curve),
+            (
+                "Any curve: m, g, p, r, h are x·e, e·e, x·H, e·H, H·H per neuron, for tangent e and its derivative H",
+                self.curve,
+            ),
         ):
             page.say(title + ".")
             for quantity, value in recursions.items():

@@ -103,7 +103,9 @@ def _batch(ensemble: Ensemble, count: int, seed: np.random.SeedSequence) -> Arra
     records = np.empty((6, count, len(ensemble.widths) + 1))
     with np.errstate(all="ignore"):
         records[..., 0] = measure(frame, d)
-        for t, (weight_var, bias_var, width) in enumerate(zip(ensemble.weights, ensemble.biases, ensemble.widths, strict=True)):
+        for t, (weight_var, bias_var, width) in enumerate(
+            zip(ensemble.weights, ensemble.biases, ensemble.widths, strict=True)
+        ):
             speed = np.sqrt(np.sum(frame[:, 2 : 2 + d] ** 2, axis=(1, 2)) / d)[:, None, None]
             speed[speed == 0] = 1
             frame[:, 2 : 2 + d] /= speed  # Unit speed, so that no depth overflows; the metric keeps the factor.
@@ -114,7 +116,9 @@ def _batch(ensemble: Ensemble, count: int, seed: np.random.SeedSequence) -> Arra
             frame = _triangular(np.concatenate([frame * math.sqrt(weight_var), bias], axis=2))
             outputs = activate(phi, frame @ rng.standard_normal((count, frame.shape[2], width)), d)
             if not np.all(np.abs(outputs[:, :2]) < 1e150):
-                raise AccuracyError(f"the activity grows without bound, and leaves the range of float64 at layer {t + 1}")
+                raise AccuracyError(
+                    f"the activity grows without bound, and leaves the range of float64 at layer {t + 1}"
+                )
             frame = _triangular(outputs) / math.sqrt(width)
             records[..., t + 1] = measure(frame, d)
             records[3, :, t + 1] += records[3, :, t]
@@ -152,6 +156,16 @@ def measure(vectors: Array, d: int) -> Array:
     whitening = axes.mT / np.sqrt(np.where(strengths > 1e-14 * strengths[:, -1:], strengths, np.nan))[:, :, None]
     second = np.einsum("bik,bkmn->bimn", whitening, np.einsum("bjm,bkmn->bkjn", whitening, second))
     tangential = np.einsum("bkmn,bjn->bkmj", second, whitening @ tangents)
-    sizes = [np.sum(part.reshape(len(vectors), -1) ** 2, axis=1) for part in (x, x + step, step, tangents, second, tangential)]
+    sizes = [
+        np.sum(part.reshape(len(vectors), -1) ** 2, axis=1)
+        for part in (x, x + step, step, tangents, second, tangential)
+    ]
     sizes[3] = np.log(sizes[3] / d)
     return np.array(sizes)
+
+
+def mean_and_error(values: Array) -> tuple[Array, Array]:
+    """The mean over the networks, and its standard error."""
+    with np.errstate(all="ignore"):
+        mean = values.mean(axis=0)
+        return mean, np.sqrt(np.sum((values - mean) ** 2, axis=0) / (len(values) - 1) / len(values))

@@ -47,11 +47,15 @@ class _Jittered:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def function(*arguments: Any) -> Any:
-            value = self._mp.re(getattr(self._mp, name)(*arguments))
+            value = self._mp.re(getattr(self._mp, name)(*map(self.shrunk, arguments)))
             size = self._mp.Phi(max(arguments[:2])) if name == "Phi2" else abs(value)
             return self._moved(value, size * self._mp.eps * 1000)
 
         return function
+
+    def shrunk(self, value: Any) -> Any:
+        """A rounded argument. It moves toward 0, so that a correlation stays in range."""
+        return value * (1 - self._random.uniform(10, 1000) * self._mp.eps)
 
     def _moved(self, value: Any, error: Any) -> Any:
         return self.mpf(value) + self._random.uniform(-1, 1) * error if self._mp.isfinite(value) else value
@@ -79,7 +83,9 @@ def fraction(value: Any, name: str) -> Fraction:
             return Fraction(*mpmath.libmp.to_rational(value._mpf_))
         if len(str(value).lower().partition("e")[2]) > 5:
             raise ValueError
-        return Fraction(str(value)) if isinstance(value, str) or hasattr(value, "denominator") else Fraction(float(value))
+        return (
+            Fraction(str(value)) if isinstance(value, str) or hasattr(value, "denominator") else Fraction(float(value))
+        )
     except (TypeError, ValueError, OverflowError, ZeroDivisionError):
         raise ArgumentError(f"{name} must be one finite real number, not {str(value)[:40]!r}") from None
 
@@ -97,7 +103,9 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:
     for is_broken, message in violations(given):
         if is_broken:
             raise ArgumentError(message)
-    at = {name: Fraction(value) for name, value in coordinates(given, lambda test, yes, no: yes if test else no).items()}
+    at = {
+        name: Fraction(value) for name, value in coordinates(given, lambda test, yes, no: yes if test else no).items()
+    }
     mp = context(2 * digits + 50)
     numbers = {name: exact(mp, value) for name, value in at.items()}
     try:
@@ -115,7 +123,9 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
     is_limit = any(at[name] == 0 for name in VARIANCES if name in at)
     # A closed form is cheap, so it may go far before its cancellation is given up on.
     routes = [(branch.closed, 3 * digits + 250)] if branch.closed else []
-    routes += [] if is_limit else [(route, 2 * digits + 20 if law.signed else digits + 200) for route in branch.integrals]
+    routes += (
+        [] if is_limit else [(route, 2 * digits + 20 if law.signed else digits + 200) for route in branch.integrals]
+    )
     failure = AccuracyError(f"{law.name} cannot be computed to {digits} digits here: its terms cancel")
     for route, ceiling in routes:
         try:
@@ -136,7 +146,10 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
 
 def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], working: int) -> tuple[Any, Any]:
     mp, arithmetic = context(working + 5), _Jittered(working, [at[name] for name in law.parameters])
-    first, *others = (mp.mpf(route(arithmetic, **{n: exact(mp, v) for n, v in at.items()})) for _ in range(4))
+    given = {name: exact(mp, value) for name, value in at.items()}
+    is_closed = any(route is branch.closed for branch in law.branches)  # A quadrature is too costly to repeat.
+    runs = ({name: arithmetic.shrunk(value) for name, value in given.items()} if is_closed else given for _ in range(4))
+    first, *others = (mp.mpf(route(arithmetic, **run)) for run in runs)
     if mp.isnan(first):
         raise ZeroDivisionError
     return first, 0 if mp.isinf(first) else max(abs(first - other) for other in others)
@@ -158,7 +171,14 @@ def _limit(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) ->
     """At variance 0: a value that settles is the limit; one that keeps falling is 0, or growing, infinite."""
     mp = context(digits + 5)
     near, nearer = (
-        mp.mpf(_in_branch(law, branch, {n: v or Fraction(1, 10**power) if n in VARIANCES else v for n, v in at.items()}, digits + 2))
+        mp.mpf(
+            _in_branch(
+                law,
+                branch,
+                {n: v or Fraction(1, 10**power) if n in VARIANCES else v for n, v in at.items()},
+                digits + 2,
+            )
+        )
         for power in (2 * digits + 10, 2 * digits + 30)
     )
     if near == nearer or abs(near - nearer) <= abs(nearer) * mp.mpf(10) ** -(digits + 1):

@@ -26,7 +26,9 @@ def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
     return mp.fsum(parts + spikes) / mp.sqrt(2 * mp.pi), mp.mpf(error)
 
 
-def pair(make_f: Maker, make_g: Maker, q1: Any, q2: Any, one_minus_c: Any, one_plus_c: Any, digits: int) -> tuple[Any, Any]:
+def pair(
+    make_f: Maker, make_g: Maker, q1: Any, q2: Any, one_minus_c: Any, one_plus_c: Any, digits: int
+) -> tuple[Any, Any]:
     """E[f(u)·g(v)], to so many digits of √(E f²·E g²).
 
     For c > 0 the density is envelope(z1)·envelope(z2)·N(z1 − z2; σ²). The enveloped functions are piecewise
@@ -36,7 +38,7 @@ def pair(make_f: Maker, make_g: Maker, q1: Any, q2: Any, one_minus_c: Any, one_p
     mp = context(digits + 15)
     side = 1 if one_minus_c <= one_plus_c else -1
     gap = mp.mpf(min(one_minus_c, one_plus_c))
-    if gap == 1:
+    if 1 - gap < mp.mpf(10) ** -(digits + 3):  # The correlation is below the error.
         (a, a_error), (b, b_error) = mean(make_f, q1, digits), mean(make_g, q2, digits)
         return a * b, (abs(a) + a_error) * b_error + abs(b) * a_error
     f = resolve(make_f, q1, 1 / (2 - gap), 2, digits)
@@ -56,7 +58,9 @@ def pair(make_f: Maker, make_g: Maker, q1: Any, q2: Any, one_minus_c: Any, one_p
 def _edge_sum(f: Resolved, g: Resolved, side: int, variance: Any, f_size: Any, g_size: Any, digits: int) -> Any:
     """Σ ±(jump of F^(m) at a)·(jump of G^(n) at b)·N_(m+n+2)(a − b), in integers wide enough for its cancellation."""
     rough = context(15)
-    edges = [abs(z) for h in (f, g) for z in (*(z for z, _, _ in h.deltas), *(e for p in h.panels for e in (p.lo, p.hi)))]
+    edges = [
+        abs(z) for h in (f, g) for z in (*(z for z, _, _ in h.deltas), *(e for p in h.panels for e in (p.lo, p.hi)))
+    ]
     degree = max((len(p.coefficients) for h in (f, g) for p in h.panels), default=0)
     length = 2 * max(edges) + rough.sqrt(variance * (degree + 1)) + 1
     lowest = max((order + 1 for h in (f, g) for _, order, _ in h.deltas), default=0)
@@ -105,7 +109,9 @@ def _jumps(h: Resolved, mp: Any, side: int, unit: Any, size: Any, lowest: int, b
             jumps[side * hi][m] -= side ** (m + 1) * (even + odd) * factor
             factor *= 2 / (hi - lo)
     scale = mp.ldexp(1, bits) / size
-    return {z: [int(row[m] * scale) for m in range(-lowest, max(row) + 1)] for z, row in jumps.items()} or {mp.zero: [0]}
+    return {z: [int(row[m] * scale) for m in range(-lowest, max(row) + 1)] for z, row in jumps.items()} or {
+        mp.zero: [0]
+    }
 
 
 @lru_cache(maxsize=64)

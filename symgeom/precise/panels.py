@@ -75,7 +75,9 @@ def resolve(make: Maker, variance: Any, gamma: Any, norm: int, digits: int) -> R
             unit = mp.ldexp(1, mp.mag(max(map(abs, values))) - bits)
             whole = [int(value / unit) for value in values]
             coefficients = [sum(map(mul, row, whole)) >> bits for row in transform]
-            weight = mp.fsum(abs(v) ** norm * mp.sqrt(t * (1 - t)) for v, t in zip(values[::2], nodes[::2], strict=True))
+            weight = mp.fsum(
+                abs(v) ** norm * mp.sqrt(t * (1 - t)) for v, t in zip(values[::2], nodes[::2], strict=True)
+            )
             fits.append((Panel(lo, hi, unit, coefficients), (hi - lo) * weight * 6 / order))
         total, pending, work = mass + mp.fsum(own for _, own in fits), [], work + len(fits)
         for panel, own in fits:
@@ -101,7 +103,9 @@ def _deltas(f: Integrand, mp: Any, s: Any, gamma: Any) -> list[tuple[Any, int, A
         z = mp.mpf(place) / s
         for k in range(order + 1):  # Leibniz's rule moves k derivatives on to the envelope.
             slope = mp.sqrt(gamma / 2) ** k * (mp.hermite(k, z * mp.sqrt(gamma / 2)) if z or k % 2 == 0 else 0)
-            deltas.append((z, order - k, math.comb(order, k) * slope * weight * mp.exp(-gamma * z * z / 2) / s ** (order + 1)))
+            deltas.append(
+                (z, order - k, math.comb(order, k) * slope * weight * mp.exp(-gamma * z * z / 2) / s ** (order + 1))
+            )
     return [delta for delta in deltas if delta[2]]
 
 
@@ -114,7 +118,9 @@ def _context_for(make: Maker, variance: Any, digits: int) -> Any:
             f, s = make(mp), mp.sqrt(variance)
             points = [(z * s, mp.exp(-z * z / 2)) for z in map(mp.mpf, (-9.1, -3.3, -0.9, -0.01, 0.01, 1.1, 3.7, 8.9))]
             samples.append([f.pieces[bisect.bisect_right(f.breaks, x)].value(x) * weight for x, weight in points])
-        if max(abs(a - b) for a, b in zip(*samples, strict=True)) <= max(map(abs, samples[1])) * mp.mpf(10) ** -(digits + 6):
+        if max(abs(a - b) for a, b in zip(*samples, strict=True)) <= max(map(abs, samples[1])) * mp.mpf(10) ** -(
+            digits + 6
+        ):
             return context(working)
         working = 2 * working + 40
     raise AccuracyError("the integrand cancels beyond any reasonable precision")

@@ -70,7 +70,11 @@ class Document:
                 case Heading(level, spans):
                     lines += ["", ("" if level < 3 else "· ") + _joined(spans, str, text.inline)]
                 case Paragraph(spans):
-                    lines.append(textwrap.fill(_joined(spans, str, text.inline), 100, initial_indent="  ", subsequent_indent="  "))
+                    lines.append(
+                        textwrap.fill(
+                            _joined(spans, str, text.inline), 100, initial_indent="  ", subsequent_indent="  "
+                        )
+                    )
                 case Equation(left, right):
                     lines.append(textwrap.indent(text.equation(left, right), "    "))
                 case Table(rows):
@@ -95,7 +99,11 @@ class Document:
                 case Equation(left, right):
                     parts.append(display.format(_portable(latex.fragment(left, right))))
                 case Table(rows):
-                    cells = [[*map(_markdown_text, rows[0])], ["---"] * len(rows[0]), *([*map(_markdown_text, r)] for r in rows[1:])]
+                    cells = [
+                        [*map(_markdown_text, rows[0])],
+                        ["---"] * len(rows[0]),
+                        *([*map(_markdown_text, r)] for r in rows[1:]),
+                    ]
                     parts.append("\n".join(f"| {' | '.join(row)} |" for row in cells))
         return "\n\n".join(parts) + "\n"
 

@@ -16,21 +16,49 @@ _SYMBOLS = {
     symbols.activity: "A",
     symbols.overlap: "C",
     symbols.distance: "D",
+    sp.Symbol("Dbar"): r"\bar D",
+    sp.Symbol("chibar1"): r"\bar\chi_1",
     sp.Symbol("kernel"): "K",
     sp.Symbol("derivative_kernel"): r"\dot K",
     sp.Symbol("expectation"): r"\mathrm{E}[f(u)]",
 }
-_FUNCTIONS = {"Phi": r"\Phi", "Phi2": r"\Phi_2", "phi": r"\varphi", "Heaviside": r"\Theta", "Max": r"\max", "Min": r"\min"}
+_FUNCTIONS = {
+    "Phi": r"\Phi",
+    "Phi2": r"\Phi_2",
+    "phi": r"\varphi",
+    "Heaviside": r"\Theta",
+    "Max": r"\max",
+    "Min": r"\min",
+}
 _FUNCTIONS |= {name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh")}
 _FUNCTIONS |= {name: r"\arc" + name[1:] for name in ("asin", "acos", "atan")}
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega"}
-_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\^{}",
+    "~": r"\~{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+}
 _ESCAPES |= {"φ": r"$\varphi$", "′": "$'$", "″": "$''$", "χ": r"$\chi$", "∞": r"$\infty$", "−": "$-$", "·": r"$\cdot$"}
+_ESCAPES |= {
+    "σ": r"$\sigma$",
+    "²": "$^2$",
+    "±": r"$\pm$",
+    "Φ": r"$\Phi$",
+    "π": r"$\pi$",
+    "√": r"$\surd$",
+    "³": "$^3$",
+    '"': "''",
+}
 
 
 def escaped(text: str) -> str:
     """Prose for LaTeX."""
-    return "".join(_ESCAPES.get(character, character if character.isascii() else "?") for character in text).replace("$$", "")
+    return "".join(_ESCAPES.get(character, character if character.isascii() else "?") for character in text).replace(
+        "$$", ""
+    )
 
 
 def _name(name: str) -> str:
@@ -69,8 +97,13 @@ class _Printer(LatexPrinter):
         return [first, *(f"- {term[1:].lstrip()}" if term.startswith("-") else f"+ {term}" for term in rest)]
 
     def _factors(self, factors: list[sp.Expr]) -> str:
-        parts = [rf"\left({self._print(f)}\right)" if f.is_Add and len(factors) > 1 else self._print(f) for f in factors]
-        return "".join(part if not index else (r" \cdot " if part[0].isdigit() else r"\,") + part for index, part in enumerate(parts))
+        parts = [
+            rf"\left({self._print(f)}\right)" if f.is_Add and len(factors) > 1 else self._print(f) for f in factors
+        ]
+        return "".join(
+            part if not index else (r" \cdot " if part[0].isdigit() else r"\,") + part
+            for index, part in enumerate(parts)
+        )
 
     def _print_Mul(self, product: sp.Expr) -> str:
         negative, above, below = style.as_fraction(product, tuple(_DEVIATIONS))
@@ -81,7 +114,11 @@ class _Printer(LatexPrinter):
         body = rf"\frac{{{self._factors(above)}}}{{{self._factors(below)}}}" if below else self._factors(above)
         if negative and not below and above[0].is_Add and len(above) == 1:
             body = rf"\left({body}\right)"
-        return "-" * negative + body + "".join(r"\," + (rf"\left({self._print(f)}\right)" if f.is_Add else self._print(f)) for f in beside)
+        return (
+            "-" * negative
+            + body
+            + "".join(r"\," + (rf"\left({self._print(f)}\right)" if f.is_Add else self._print(f)) for f in beside)
+        )
 
     def _print_Surd(self, surd: style.Surd, exp: str | None = None) -> str:
         return rf"\sqrt{{{self._factors(list(surd.args))}}}"
@@ -94,18 +131,34 @@ class _Printer(LatexPrinter):
             return _DEVIATIONS[base] + ("" if exponent == sp.S.Half else f"^{{{2 * exponent}}}")
         if exponent == sp.S.Half:
             return rf"\sqrt{{{self._print(base)}}}"
-        is_bare = base.is_Symbol or (base.is_Integer and base > 0) or base == sp.pi or isinstance(base, AppliedUndef | sp.Derivative)
-        if base.is_Function and base.func not in (sp.exp, sp.Piecewise, sp.Abs, sp.DiracDelta) and not is_bare and exponent.is_Integer:
+        is_bare = (
+            base.is_Symbol
+            or (base.is_Integer and base > 0)
+            or base == sp.pi
+            or isinstance(base, AppliedUndef | sp.Derivative)
+        )
+        if (
+            base.is_Function
+            and base.func not in (sp.exp, sp.Piecewise, sp.Abs, sp.DiracDelta)
+            and not is_bare
+            and exponent.is_Integer
+        ):
             return self._print_Function(base, str(exponent))
         shown = self._print(base) if is_bare else rf"\left({self._print(base)}\right)"
         return f"{shown}^{{{exponent if exponent.is_Rational else self._print(exponent)}}}"
 
     def _print_Function(self, call: sp.Function, exp: str | None = None) -> str:
         name = type(call).__name__
+        if name == "next":
+            return self._print_Pow(sp.Pow(call.args[0], sp.Symbol("+"), evaluate=False)).replace(_name("+"), "+")
         head = _FUNCTIONS.get(name) or (_name(name) if isinstance(call, AppliedUndef) else rf"\operatorname{{{name}}}")
         arguments = call.args[:1] if name == "Heaviside" else call.args
         inside = ", ".join(map(self._print, arguments))
-        return head + (f"^{{{exp}}}" if exp else "") + (f"({inside})" if all(a.is_Symbol for a in arguments) else rf"\!\left({inside}\right)")
+        return (
+            head
+            + (f"^{{{exp}}}" if exp else "")
+            + (f"({inside})" if all(a.is_Symbol for a in arguments) else rf"\!\left({inside}\right)")
+        )
 
     _print_Max = _print_Min = _print_Heaviside = _print_log = _print_sign = _print_Function
 
@@ -124,7 +177,11 @@ class _Printer(LatexPrinter):
         if (mean := style.as_expectation(integral)) is None:
             return super()._print_Integral(integral)
         integrand, density, (variable, lo, hi) = mean
-        region = [rf"{self._print(lo)} < "] * bool(not lo.is_infinite) + [str(variable)] + [f" < {self._print(hi)}"] * bool(not hi.is_infinite)
+        region = (
+            [rf"{self._print(lo)} < "] * bool(not lo.is_infinite)
+            + [str(variable)]
+            + [f" < {self._print(hi)}"] * bool(not hi.is_infinite)
+        )
         restriction = r";\; " + "".join(region) if len(region) > 1 else ""
         variance = density.args[1] if len(density.args) == 2 else None
         index = f"_{{{self._print(variance)}}}" if variance not in (None, symbols.q) else ""
@@ -148,7 +205,11 @@ def rows(left: sp.Expr, right: sp.Expr) -> list[str]:
     for name, value in namer.definitions:
         for index, (piece, condition) in enumerate(style.branches(value)):
             label = "" if index else inline(name)
-            result += _equation("", piece, condition, room - 8, f"{label} ") if is_stacked else _equation(label, piece, condition, room)
+            result += (
+                _equation("", piece, condition, room - 8, f"{label} ")
+                if is_stacked
+                else _equation(label, piece, condition, room)
+            )
     return result
 
 
@@ -157,7 +218,11 @@ def _equation(left: str, value: sp.Expr, condition: sp.Basic | None, room: float
     result = [f"{left} &{lead}= {first}".lstrip(), *(rf"&\quad {line}" for line in rest)]
     if condition is not None:
         options = [inline(option) for option in sp.Or.make_args(condition)]
-        words = [r"\text{otherwise}"] if condition == sp.true else [rf"\text{{{'or' if k else 'if'} }} {o}" for k, o in enumerate(options)]
+        words = (
+            [r"\text{otherwise}"]
+            if condition == sp.true
+            else [rf"\text{{{'or' if k else 'if'} }} {o}" for k, o in enumerate(options)]
+        )
         if not rest and width(value) + width(condition) + 6 < room:
             result[0] += r" \qquad " + r"\ ".join(words)
         else:
@@ -181,4 +246,8 @@ def _chunks(total: sp.Expr, room: float) -> list[list[str]]:
 def fragment(left: sp.Expr, right: sp.Expr) -> str:
     """An equation for math mode."""
     lines = rows(left, right)
-    return lines[0].replace("&", "", 1) if len(lines) == 1 else "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+    return (
+        lines[0].replace("&", "", 1)
+        if len(lines) == 1
+        else "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+    )

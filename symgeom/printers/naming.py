@@ -23,22 +23,44 @@ def width(expr: sp.Basic) -> float:
     if expr.is_Rational:
         return len(as_decimal(expr) or max(str(expr.p), str(expr.q), key=len)) + 0.5
     if expr.is_Symbol:
-        return 2.2 if len(expr.name) < 4 or expr.name.endswith("_var") else min(len(expr.name), 12) if expr.is_Dummy else len(expr.name)
+        return (
+            2.2
+            if len(expr.name) < 4 or expr.name.endswith("_var")
+            else min(len(expr.name), 12)
+            if expr.is_Dummy
+            else len(expr.name)
+        )
     if isinstance(expr, LongDecimal | Root):
         return 18
     if expr.is_Add:
         return sum(map(width, expr.args)) + 2.5 * (len(expr.args) - 1)
     if expr.is_Mul:
         negative, *sides = as_fraction(expr)
-        return 1.5 * negative + 0.5 + max(sum(width(f) + (2.5 if f.is_Add and len(side) > 1 else 0.3) for f in side) for side in sides)
+        return (
+            1.5 * negative
+            + 0.5
+            + max(sum(width(f) + (2.5 if f.is_Add and len(side) > 1 else 0.3) for f in side) for side in sides)
+        )
     if expr.is_Pow:
         return width(expr.base) + (0 if expr.base.is_Atom else 2.5) + (2 if expr.exp.is_Number else width(expr.exp))
     if isinstance(expr, sp.Integral):
         mean = as_expectation(expr)
-        return (width(mean[0]) if mean else width(expr.function)) + 10 + sum(width(e) + 3 for e in expr.limits[0][1:] if e.is_finite)
+        return (
+            (width(mean[0]) if mean else width(expr.function))
+            + 10
+            + sum(width(e) + 3 for e in expr.limits[0][1:] if e.is_finite)
+        )
+    if isinstance(expr, sp.Derivative):
+        return width(expr.expr) + 1 if expr.expr.is_Function else 4.0 * expr.derivative_count
     if isinstance(expr, sp.Piecewise):
         return max(width(value) for value, _ in expr.args) + max(width(when) for _, when in expr.args) + 9
-    name = 2 if isinstance(expr, Surd) else 1 if type(expr).__name__ in ("Phi", "Heaviside", "DiracDelta") else len(type(expr).__name__)
+    name = (
+        2
+        if isinstance(expr, Surd)
+        else 1
+        if type(expr).__name__ in ("Phi", "Heaviside", "DiracDelta")
+        else len(type(expr).__name__)
+    )
     return (min(name, 8) + 3 if expr.args else 1.3) + sum(width(argument) + 1 for argument in expr.args)
 
 
@@ -46,10 +68,14 @@ def replaced(expr: sp.Basic, names: dict[sp.Basic, sp.Basic]) -> sp.Basic:
     """`xreplace`, but SymPy does not get to rework the formula."""
     if expr in names:
         return names[expr]
-    arguments = [replaced(argument, names) for argument in expr.args] if not isinstance(expr, LongDecimal | Root) else []
+    arguments = (
+        [replaced(argument, names) for argument in expr.args] if not isinstance(expr, LongDecimal | Root) else []
+    )
     if all(new is old for new, old in zip(arguments, expr.args, strict=False)):
         return expr
-    keeps_form = (expr.is_Mul and len(arguments) == 2 and arguments[1].is_Add) or isinstance(expr, sp.Piecewise | sp.Max | sp.Min)
+    keeps_form = (expr.is_Mul and len(arguments) == 2 and arguments[1].is_Add) or isinstance(
+        expr, sp.Piecewise | sp.Max | sp.Min
+    )
     return expr.func(*arguments, evaluate=False) if keeps_form or expr.is_Relational else expr.func(*arguments)
 
 
@@ -74,10 +100,14 @@ class Namer:
 
         for number in sorted(sp.Tuple(*work).atoms(LongDecimal, Root), key=float):
             name(number, "kappa")
-        while (choice := next((p for p in sp.preorder_traversal(sp.Tuple(*work)) if p.func == Choice), None)) is not None:
+        while (
+            choice := next((p for p in sp.preorder_traversal(sp.Tuple(*work)) if p.func == Choice), None)
+        ) is not None:
             general = choice.xreplace({u: x, v: x})
             symbol = self._symbol("g", general)
-            work[:] = [replaced(e, {general.xreplace({x: z}): symbol.xreplace({x: z}) for z in (x, u, v)}) for e in work]
+            work[:] = [
+                replaced(e, {general.xreplace({x: z}): symbol.xreplace({x: z}) for z in (x, u, v)}) for e in work
+            ]
             work.append(with_piecewise(general))
             names.append(symbol)
         if max(map(width, exprs)) > _SHORT:
@@ -109,7 +139,9 @@ def _parts(expr: sp.Basic) -> Iterator[sp.Basic]:
 
 def _repeated_sums(exprs: list[sp.Expr]) -> list[sp.Expr]:
     counts = Counter(p for expr in exprs for p in _parts(expr) if p.is_Add and not p.has(sp.Function))
-    return sorted((p for p, n in counts.items() if n > 1 and width(p) > 20), key=lambda p: (width(p), sp.default_sort_key(p)))
+    return sorted(
+        (p for p, n in counts.items() if n > 1 and width(p) > 20), key=lambda p: (width(p), sp.default_sort_key(p))
+    )
 
 
 def _arguments(exprs: list[sp.Expr]) -> list[sp.Expr]:
@@ -136,7 +168,15 @@ def _widest_part(term: sp.Expr, room: float) -> sp.Expr | None:
         inside = tuple(value for value, _ in term.args)
     else:
         inside = (term.function,) if isinstance(term, sp.Integral) else term.args
-    part = max((p for p in inside if isinstance(p, sp.Expr) and not isinstance(p, AppliedUndef) and p.args and width(p) > 9), key=width, default=None)
+    part = max(
+        (
+            p
+            for p in inside
+            if isinstance(p, sp.Expr) and not isinstance(p, AppliedUndef | sp.Derivative) and p.args and width(p) > 9
+        ),
+        key=width,
+        default=None,
+    )
     if part is None or part.is_Add or width(part) < room * 0.6:
         return part
     return _widest_part(part, room) or part

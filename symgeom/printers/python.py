@@ -162,5 +162,7 @@ def _is_readable(number: sp.Expr) -> bool:
     if number.is_Rational:
         return max(abs(number.p), number.q) < 10**6
     if number.is_Pow:
-        return abs(number.exp) in (1, sp.S.Half) and (number.base == sp.pi or (number.base.is_Integer and number.base < 100))
+        return abs(number.exp) in (1, sp.S.Half) and (
+            number.base == sp.pi or (number.base.is_Integer and number.base < 100)
+        )
     return number in (sp.pi, sp.E) or (number.is_Mul and all(map(_is_readable, number.args)))

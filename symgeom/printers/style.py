@@ -22,7 +22,9 @@ def as_decimal(number: sp.Rational) -> str | None:
 
 def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
     """Added before subtracted, and simple before complicated."""
-    return sorted(total.args, key=lambda t: (t.is_Order, t.could_extract_minus_sign(), _weight(t), sp.default_sort_key(t)))
+    return sorted(
+        total.args, key=lambda t: (t.is_Order, t.could_extract_minus_sign(), _weight(t), sp.default_sort_key(t))
+    )
 
 
 def _weight(expr: sp.Expr) -> tuple[bool, float]:
@@ -44,18 +46,27 @@ def as_fraction(product: sp.Expr, unmerged: tuple[sp.Expr, ...] = ()) -> tuple[b
         sides, bottom = [[f for f in sides[0] if f != surd], [surd, *sides[1]]], bottom // surd.base
     if as_decimal(top / bottom):
         top, bottom = top / bottom, sp.S.One
-    above, below = ([whole] * (whole != 1) + _merged(side, unmerged) for whole, side in zip((top, bottom), sides, strict=True))
+    above, below = (
+        [whole] * (whole != 1) + _merged(side, unmerged) for whole, side in zip((top, bottom), sides, strict=True)
+    )
     return bool(number < 0), above or [sp.S.One], below
 
 
 def _merged(factors: list[sp.Expr], unmerged: tuple[sp.Expr, ...]) -> list[sp.Expr]:
     roots = [f for f in factors if f.is_Pow and f.exp == sp.S.Half and f.base not in unmerged]
     rest = [f for f in factors if f not in roots]
-    bases = sorted((root.base for root in roots), key=lambda base: (not base.is_number, not base.is_Atom, sp.default_sort_key(base)))
+    bases = sorted(
+        (root.base for root in roots),
+        key=lambda base: (not base.is_number, not base.is_Atom, sp.default_sort_key(base)),
+    )
 
     def rank(factor: sp.Expr) -> tuple[Any, ...]:
         is_call = factor.has(sp.Integral) or (factor.as_base_exp()[0].is_Function or factor.func == sp.exp)
-        return not factor.is_number, 2 if is_call and not isinstance(factor, Surd) else 1 - factor.as_base_exp()[0].is_Symbol, factor.func != sp.exp
+        return (
+            not factor.is_number,
+            2 if is_call and not isinstance(factor, Surd) else 1 - factor.as_base_exp()[0].is_Symbol,
+            factor.func != sp.exp,
+        )
 
     return sorted([*sorted(rest, key=sp.default_sort_key), *([Surd(*bases)] if bases else [])], key=rank)
 

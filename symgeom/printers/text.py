@@ -19,6 +19,9 @@ _SYMBOLS = {
     symbols.distance: "D",
     **{sp.Symbol(f"chi{k}"): f"χ{k}" for k in range(3)},
     sp.Symbol("rho"): "ρ",
+    sp.Symbol("gamma"): "γ",
+    sp.Symbol("Dbar"): "D̄",
+    sp.Symbol("chibar1"): "χ̄1",
     sp.Symbol("psi"): "ψ",
     sp.Symbol("xi"): "ξ",
     sp.Symbol("kernel"): "K",
@@ -26,6 +29,7 @@ _SYMBOLS = {
     sp.Symbol("expectation"): "E[f(u)]",
 }
 _FUNCTIONS = {"Phi": "Φ", "Phi2": "Φ₂", "phi": "φ", "Heaviside": "Θ", "Max": "max", "Min": "min", "DiracDelta": "δ"}
+_FUNCTIONS |= {symbol.name: shown for symbol, shown in _SYMBOLS.items()}
 _FUNCTIONS |= {name: "arc" + name[1:] for name in ("asin", "acos", "atan")}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -65,7 +69,13 @@ class _Printer(StrPrinter):
 
     def _factors(self, factors: Any) -> str:
         text = "·".join(map(self._closed, factors))
-        return text.replace("·", "", 1) if factors[0].is_Integer and len(factors) > 1 and (factors[1].is_Atom or factors[1].is_Pow and factors[1].base.is_Symbol) else text
+        return (
+            text.replace("·", "", 1)
+            if factors[0].is_Integer
+            and len(factors) > 1
+            and (factors[1].is_Atom or (factors[1].is_Pow and factors[1].base.is_Symbol))
+            else text
+        )
 
     def _print_Mul(self, product: sp.Expr) -> str:
         negative, above, below = style.as_fraction(product)
@@ -87,6 +97,8 @@ class _Printer(StrPrinter):
 
     def _print_Function(self, call: sp.Function) -> str:
         name = type(call).__name__
+        if name == "next":
+            return f"{self._closed(call.args[0])}⁺"
         if name == "Abs":
             return f"|{self._print(call.args[0])}|"
         primes = "′" * int(call.args[1]) if name == "DiracDelta" and len(call.args) > 1 else ""
@@ -107,7 +119,9 @@ class _Printer(StrPrinter):
         return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
 
     def _print_And(self, condition: sp.And) -> str:
-        return " and ".join(sorted(f"({self._print(c)})" if isinstance(c, sp.Or) else self._print(c) for c in condition.args))
+        return " and ".join(
+            sorted(f"({self._print(c)})" if isinstance(c, sp.Or) else self._print(c) for c in condition.args)
+        )
 
     def _print_Or(self, condition: sp.Or) -> str:
         return " or ".join(sorted(map(self._print, condition.args)))

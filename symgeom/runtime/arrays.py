@@ -67,7 +67,9 @@ def evaluate(law: Law, **arguments: Any) -> Any:
         block = _BLOCKS[any(branch.closed for branch in law.branches)]
         flags: Any = [["readonly"]] * len(arrays) + [["writeonly"]]
         operands = [*arrays.values(), values]
-        with np.nditer(operands, ["external_loop", "buffered"], flags, [np.float64] * len(flags), buffersize=block) as blocks:
+        with np.nditer(
+            operands, ["external_loop", "buffered"], flags, [np.float64] * len(flags), buffersize=block
+        ) as blocks:
             for *parts, out in blocks:
                 at = scalars | dict(zip(arrays, parts, strict=True))
                 if "distance" in at:

@@ -65,6 +65,8 @@ class Ball:
         a, b = self, Ball.of(other)
         mid = a.mid * b.mid
         shift = a.shift if b.shift is None else b.shift if a.shift is None else a.shift + b.shift
+        if isinstance(other, int | float) and abs(math.frexp(other)[0]) == 0.5:  # A power of two is exact.
+            return Ball(mid, a.rad * abs(other), shift)
         return Ball(mid, (np.abs(a.mid) + a.rad) * b.rad + np.abs(b.mid) * a.rad + EPS * np.abs(mid), shift)
 
     def __truediv__(self, other: Any) -> "Ball":
@@ -83,7 +85,7 @@ class Ball:
         if np.any(relative > 1e-3):
             wide = (np.abs(base.mid) + base.rad) ** float(exponent) if exponent > 0 else np.inf
             rad = np.where(relative > 1e-3, wide, rad)
-        if not (4 * exponent) % 1 == 0:  # The exponent itself is rounded.
+        if 4 * exponent % 1 != 0:  # The exponent itself is rounded.
             rad = rad + np.abs(mid * exponent) * EPS * np.abs(np.log(size + TINY))
         if base.shift is None:
             return Ball(mid, rad)

@@ -71,7 +71,9 @@ class Evaluator:
         variances = np.geomspace(lo, hi, 1 if lo == hi else min(16, 6 + int(np.log(hi) - np.log(lo))))
         has_angle, is_pair = self.law.kind != "one point", self.law.kind == "two points"
         edges = _SURVEY_EDGES if has_angle else _SURVEY_EDGES[:1]
-        q1, q2, edge, sign = np.meshgrid(variances, variances if is_pair else [1], edges, [1, -1][: 1 + has_angle], indexing="ij")
+        q1, q2, edge, sign = np.meshgrid(
+            variances, variances if is_pair else [1], edges, [1, -1][: 1 + has_angle], indexing="ij"
+        )
         if is_pair:  # Round c first, as it is for a caller.
             edge = 1 - (1 - edge)
         at = {"q1": q1, "q2": q2} if is_pair else {"q": q1}
@@ -84,7 +86,9 @@ class Evaluator:
             return None
         exact, plain = self._attempt(branch.closed, BALLS, at), branch.closed(FLOATS, **at)
         allowed = self._allowed(branch, exact, at, None) / 2
-        is_bad = (~((exact[1] <= allowed) & (np.abs(plain - exact[0]) <= allowed)) & np.isfinite(plain)).reshape(q1.shape)
+        is_bad = (~((exact[1] <= allowed) & (np.abs(plain - exact[0]) <= allowed)) & np.isfinite(plain)).reshape(
+            q1.shape
+        )
         is_bad |= (~np.isfinite(plain)).reshape(q1.shape) & (edge > 0)
         first, last, count = 0, len(variances), len(edges)
         while first < last and count:
@@ -144,7 +148,9 @@ class Evaluator:
             is_checked = np.isfinite(found[1]) & (np.isfinite(found[0]) | (found[1] == 0))
             if not self.law.signed:
                 is_checked &= found[1] <= self._allowed(branch, found, part, found[1])
-            result[:, rows] = np.where(is_checked & ~(result[1, rows] < found[1]) | ~(is_good[rows] | is_checked), found, result[:, rows])
+            result[:, rows] = np.where(
+                is_checked & ~(result[1, rows] < found[1]) | ~(is_good[rows] | is_checked), found, result[:, rows]
+            )
             is_good[rows] |= is_checked
             is_open[rows] = ~(is_checked & (found[1] <= self.law.tolerance * np.abs(found[0])))
         return result, is_good

@@ -31,8 +31,11 @@ def _sech(z: Any) -> Array:
 
 
 FLOATS = SimpleNamespace(
-    **{name: getattr(np, name) for name in "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh".split()},
-    **{name: getattr(np, name) for name in "asin acos atan asinh acosh atanh abs".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
+    },
+    **{name: getattr(np, name) for name in ["asin", "acos", "atan", "asinh", "acosh", "atanh", "abs"]},
     erf=special.erf,
     Phi=special.ndtr,
     Phi2=lambda h, k, rho: sum(orthant_terms(h, k, rho)),

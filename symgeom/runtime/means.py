@@ -68,8 +68,12 @@ class Means(Balls):
 
         parity = g.integrand.parity
         variances = [q1.mid] if is_shared else [q1.mid, q2.mid]
-        result = self._by_angle((make_f, make_g), evaluate, spans, variances, one_minus_c, one_plus_c, bool(parity), _TOLERANCE)
-        return Ball(np.where(one_minus_c.mid > one_plus_c.mid, -result[0], result[0]) if parity < 0 else result[0], result[1])
+        result = self._by_angle(
+            (make_f, make_g), evaluate, spans, variances, one_minus_c, one_plus_c, bool(parity), _TOLERANCE
+        )
+        return Ball(
+            np.where(one_minus_c.mid > one_plus_c.mid, -result[0], result[0]) if parity < 0 else result[0], result[1]
+        )
 
     def spread(self, make: Maker, make_slope: Maker, q: Ball, one_minus_c: Ball, one_plus_c: Ball) -> Ball:
         """E[(f(u) − f(v))²]. Tables hold it divided by the power of the angle with which it vanishes."""
@@ -84,7 +88,9 @@ class Means(Balls):
             result = spread(f, slope, variances[0], theta, side)
             return np.where(np.abs(result) < 1e-305, 0, result) / theta**power
 
-        result = self._by_angle(make_slope, evaluate, [self.forecast.span], [q.mid], one_minus_c, one_plus_c, is_even, SPREAD_TOLERANCE)
+        result = self._by_angle(
+            make_slope, evaluate, [self.forecast.span], [q.mid], one_minus_c, one_plus_c, is_even, SPREAD_TOLERANCE
+        )
         is_scaled = is_even | (one_minus_c.mid <= one_plus_c.mid)
         factor = np.where(is_scaled, angle_of(one_minus_c.mid, one_plus_c.mid) ** power, 1)
         return Ball(*np.where(factor == 0, 0, result * factor))
@@ -111,8 +117,12 @@ class Means(Balls):
                 result[0][rows], result[1][rows] = self._look_up((key, side, len(spans)), source, spans, part)
         return result
 
-    def _look_up(self, key: Hashable, source: Source, spans: Sequence[tuple[float, float]], points: list[Array]) -> Array:
-        is_inside = np.logical_and.reduce([(lo <= axis) & (axis <= hi) for (lo, hi), axis in zip(spans, points, strict=False)])
+    def _look_up(
+        self, key: Hashable, source: Source, spans: Sequence[tuple[float, float]], points: list[Array]
+    ) -> Array:
+        is_inside = np.logical_and.reduce(
+            [(lo <= axis) & (axis <= hi) for (lo, hi), axis in zip(spans, points, strict=False)]
+        )
         if not is_inside.all():
             result = np.empty((2, len(is_inside)))
             result[:, ~is_inside] = checked(source.at_points([axis[~is_inside] for axis in points]), source.tolerance)
@@ -126,7 +136,9 @@ class Means(Balls):
         return self._tables[key](points, self.foresight)
 
 
-def _angle_source(evaluate: Callable[[Sequence[Array], float, int, bool], Array], side: int, tolerance: float) -> Source:
+def _angle_source(
+    evaluate: Callable[[Sequence[Array], float, int, bool], Array], side: int, tolerance: float
+) -> Source:
     def at_points(points: Sequence[Array]) -> Array:
         *variances, angles = points
         result = np.empty((3, len(angles)))

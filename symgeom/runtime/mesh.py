@@ -108,7 +108,9 @@ class Mesher:
         faults[is_last & (masses > 0)] = np.inf
         if norm == 1:  # A rounded breakpoint moves a sliver from one piece to the next.
             for place, rounding in zip(self.breaks, self._break_errors, strict=True):
-                faults += (np.abs(values[:, 0]) * (lo == place) + np.abs(values[:, -1]) * (hi == place)) * rounding / s / 4
+                faults += (
+                    (np.abs(values[:, 0]) * (lo == place) + np.abs(values[:, -1]) * (hi == place)) * rounding / s / 4
+                )
         size, error = (np.bincount(owner, part, count) ** (1 / norm) for part in (masses, faults))
         error = np.where((top < _UNDERFLOW) & np.isfinite(fault.max()), 0, error + 4 * EPS * size)
         return Panels(owner, lo / s, hi / s, width, values, np.maximum(top, 3 * _UNDERFLOW), size, error)

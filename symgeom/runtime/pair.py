@@ -13,7 +13,7 @@ from scipy import special
 from symgeom.runtime.ball import TINY, times_power_of_two
 from symgeom.runtime.floats import EPS, Array
 from symgeom.runtime.mesh import NODES, WEIGHTS
-from symgeom.runtime.profile import REACH, Profile
+from symgeom.runtime.profile import Profile
 
 _MAX_CELLS = 150_000
 _MAX_SHARP_WORK = 2_000_000
@@ -37,7 +37,9 @@ def milliseconds(theta: float, profiles: int, pairs: int, edges: int = 30) -> tu
     """The rough cost of the rule on cells and of the rule along the diagonal."""
     angle = Angle(theta)
     cells = profiles * 24 / angle.cell
-    return (0.4 + 0.002 * cells if cells < _MAX_CELLS else math.inf), pairs * (0.5 + edges / 60) * (1 + 300 * angle.blur)
+    return (0.4 + 0.002 * cells if cells < _MAX_CELLS else math.inf), pairs * (0.5 + edges / 60) * (
+        1 + 300 * angle.blur
+    )
 
 
 def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -> Array:
@@ -89,7 +91,9 @@ def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -
     for offset in range(-band, band + 1):
         kernel = np.exp(-kappa * (offset + (NODES - NODES[:, None])) ** 2)
         source = b[max(0, -offset) : count - max(0, offset)]
-        smoothed[max(0, offset) : count - max(0, -offset)] += (source.reshape(-1, len(NODES)) @ kernel).reshape(source.shape)
+        smoothed[max(0, offset) : count - max(0, -offset)] += (source.reshape(-1, len(NODES)) @ kernel).reshape(
+            source.shape
+        )
     total = np.tensordot(a, smoothed, ((0, 2), (0, 2))) if outer else (a * smoothed).sum(axis=2).T.copy().sum(axis=1)
     return total / (2 * math.pi * angle.sin)
 
@@ -101,7 +105,9 @@ def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
         return math.nan
     lattice = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > 1e-18 else []
     own = f.edges
-    edges = np.unique(np.clip(np.concatenate([own, g.edges / angle.gain, np.divide(lattice, angle.gain)]), own[0], own[-1]))
+    edges = np.unique(
+        np.clip(np.concatenate([own, g.edges / angle.gain, np.divide(lattice, angle.gain)]), own[0], own[-1])
+    )
     length = np.diff(edges)[:, None]
     z = (edges[:-1, None] + length * NODES).ravel()
     inner = g.blurred(angle.gain * z, angle.blur) if angle.blur > 1e-18 else g(z)
@@ -143,7 +149,11 @@ def _two_spikes(a: tuple[float, int, float], b: tuple[float, int, float], angle:
         if min(i, k) < 0 or i == k == 0:
             return float(i == k == 0)
         lead, (i1, k1) = (r1, (i - 1, k)) if i else (r2, (i, k - 1))
-        own, cross = (i1 * hermite(i1 - 1, k1, sign), k1 * hermite(i1, k1 - 1, sign)) if i else (k1 * hermite(0, k1 - 1, sign), 0)
+        own, cross = (
+            (i1 * hermite(i1 - 1, k1, sign), k1 * hermite(i1, k1 - 1, sign))
+            if i
+            else (k1 * hermite(0, k1 - 1, sign), 0)
+        )
         return (abs(lead) if sign > 0 else lead) * hermite(i1, k1, sign) + sign * own + cos * cross
 
     roundings = 8 + 2 * abs(exponent) + abs(z1 - z2) * (abs(z1) + abs(z2)) / sin**2

@@ -44,7 +44,9 @@ class Profile:
 
     def mirrored(self) -> "Profile":
         deltas = [(-z, order, weight * (-1) ** order) for z, order, weight in self.deltas]
-        return Profile(self.curve, -self.kinks, deltas, self.shift, self.norm, self.error, self.peak, self.blur, -self.side)
+        return Profile(
+            self.curve, -self.kinks, deltas, self.shift, self.norm, self.error, self.peak, self.blur, -self.side
+        )
 
     def sharp_edges(self, blur: float) -> Array:
         """The edges that a Gaussian of this width cannot take for smooth."""
@@ -91,7 +93,10 @@ class Profile:
     def window(self, centres: Array, blur: float) -> tuple[Array, Array, Array]:
         """A rule in ε for the function at centre + blur·ε, cut at every edge: each panel's row, nodes and masses."""
         edges = self.edges
-        start, stop = np.searchsorted(edges, centres - REACH * blur), np.searchsorted(edges, centres + REACH * blur, "right")
+        start, stop = (
+            np.searchsorted(edges, centres - REACH * blur),
+            np.searchsorted(edges, centres + REACH * blur, "right"),
+        )
         nearby = edges[np.minimum(start[:, None] + np.arange((stop - start).max()), len(edges) - 1)]
         cuts = np.clip((nearby - centres[:, None]) / blur, -REACH, REACH)
         cuts = np.sort(np.hstack([cuts, np.broadcast_to(_WINDOW, (len(centres), len(_WINDOW)))]), axis=1)

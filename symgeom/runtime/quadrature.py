@@ -1,5 +1,6 @@
 """The three Gaussian means that laws are made of, by quadrature. Each returns value, error and scale, stacked."""
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import lru_cache
@@ -85,13 +86,15 @@ def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
     finest = max(1e-9, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
     cuts = [angle / 4**k for k in range(max(0, math.ceil(math.log(angle / finest, 4))) + 1)] + [0.0]
     total = np.zeros((2, len(variances)))
-    for hi, lo in zip(cuts, cuts[1:], strict=False):
+    for hi, lo in itertools.pairwise(cuts):
         orders = (1, 2) if hi < 1e-11 * finest else (2, 3, 5) if hi < 0.01 * finest else (7, 10, 16)
         total += _adaptive(integrand, lo, hi, np.abs(total[0]), orders, depth=6)
     return 2 * variances * total + [[0], [TINY]]
 
 
-def _adaptive(integrand: Callable[[float], Array], lo: float, hi: float, scale: Array, orders: tuple[int, ...], depth: int) -> Array:
+def _adaptive(
+    integrand: Callable[[float], Array], lo: float, hi: float, scale: Array, orders: tuple[int, ...], depth: int
+) -> Array:
     previous = np.inf
     for order in orders:
         nodes, weights = special.roots_sh_legendre(order)
@@ -102,6 +105,8 @@ def _adaptive(integrand: Callable[[float], Array], lo: float, hi: float, scale: 
     else:
         if depth:
             middle, scale = (lo + hi) / 2, np.maximum(scale, np.abs(result[0]))
-            return np.add(*(_adaptive(integrand, *half, scale, (7, 10), depth - 1) for half in ((lo, middle), (middle, hi))))
+            return np.add(
+                *(_adaptive(integrand, *half, scale, (7, 10), depth - 1) for half in ((lo, middle), (middle, hi)))
+            )
     result[1] += change
     return result

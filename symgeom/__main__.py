@@ -1,0 +1,3 @@
+from symgeom.cli.main import main
+
+main()

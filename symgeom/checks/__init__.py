@@ -1,0 +1,1 @@
+"""Verdicts: formulas against independent quadrature, and the paper against both."""

@@ -1,0 +1,61 @@
+"""Evidence for the audit: quadrature and real networks, for the paper's own activation Φ."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from symgeom.arguments import coordinates
+from symgeom.checks.reference import Reference
+from symgeom.laws.laws import derive
+from symgeom.networks.inputs import Geometry
+from symgeom.networks.simulation import simulate
+from symgeom.precise.digits import fraction
+from symgeom.runtime.floats import Array
+
+PHI = "normal_cdf"
+WIDTH = 20_000
+DIGITS = 30
+# A sample mean may be off by this many standard errors, and by this multiple of 1/width for the finite width.
+_STANDARD_ERRORS, _WIDTH_BIAS = 4.5, 50
+
+
+@dataclass(frozen=True)
+class Evidence:
+    method: str
+    value: Any
+    error: Any
+    tolerance: Any
+
+    def admits(self, value: Any) -> bool:
+        return bool(abs(self.value - value) <= self.tolerance)
+
+
+@cache
+def _reference() -> Reference:
+    return Reference(derive(PHI).activation.expr, (), DIGITS + 8)
+
+
+def integrated(law: str, digits: int = DIGITS, **arguments: Any) -> Evidence:
+    given = {name: fraction(value, name) for name, value in arguments.items()}
+    at = {
+        name: Fraction(value) for name, value in coordinates(given, lambda test, yes, no: yes if test else no).items()
+    }
+    value, error = _reference().law(law, at)
+    return Evidence("quadrature", value, error, abs(value) / 10**digits + error)
+
+
+def networks(depth: int = 1, count: int = 100, widths: tuple[int, ...] = (), **arguments: Any) -> Geometry:
+    return simulate(
+        PHI, widths=widths or [WIDTH] * depth, networks=count, seed=1808, **{k: _plain(v) for k, v in arguments.items()}
+    )
+
+
+def _plain(value: Any) -> Any:
+    return value if isinstance(value, int | tuple) else float(value)
+
+
+def sampled(values: Array, width: int = WIDTH) -> Evidence:
+    mean, error = float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values))
+    return Evidence("simulation", mean, error, _STANDARD_ERRORS * error + _WIDTH_BIAS / width * abs(mean))

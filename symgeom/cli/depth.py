@@ -1,0 +1,208 @@
+"""The commands on deep networks: fixed-point, edge, simulate and plot."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import click
+
+import symgeom as sg
+from symgeom.cli import common
+from symgeom.cli.common import LENIENT, Number, activation, describe, output_options, read_laws, show
+
+_FIELDS = ("activity", "overlap", "distance", "metric", "curvature")
+_PICTURES = ("activation", "activity", "distance-law", "iterates", "phase", "metric", "curvature", "distance")
+_depth = click.option("--depth", type=click.IntRange(1, 10**6), default=20, show_default=True)
+_width = click.option("--width", type=int, default=1000, show_default=True)
+_seed = click.option("--seed", default=0, show_default=True)
+
+
+@click.command("fixed-point", context_settings=LENIENT)
+@activation
+@common.variances()
+@click.option("--activity", type=Number(), default="1", show_default=True, help="Start from this activity.")
+@click.option("--digits", type=int, help="So many right digits, in place of float64.")
+@click.option("--finite-width", is_flag=True, help="Add the corrections of first order in 1/n.")
+@output_options()
+def fixed_point(
+    phi: str,
+    settings: list[str],
+    weight_var: str,
+    bias_var: str | None,
+    activity: str,
+    digits: int | None,
+    finite_width: bool,
+    style: str | None,
+    output: Path | None,
+) -> None:
+    """Find where activity and distance settle."""
+    laws = read_laws(phi, settings)
+    net = sg.MeanField(laws, weight_var, bias_var or 0)
+    point = net.fixed_point(activity, digits=digits)
+    page, data = point.document(), vars(point) | describe(laws) | {"note": point.note}
+    if finite_width:
+        data["finite_width"] = corrections = net.finite_width(activity)
+        page.blocks += corrections.document().blocks
+    show(lambda: page, lambda: data, style, output)
+
+
+@click.command(context_settings=LENIENT)
+@activation
+@click.option("--bias-var", "--bias_var", type=Number(), default="0", show_default=True)
+@click.option("--curve", is_flag=True, help="Add the whole critical curve, and its points of activity slope 1.")
+@output_options()
+def edge(phi: str, settings: list[str], bias_var: str, curve: bool, style: str | None, output: Path | None) -> None:
+    """Find the edge of chaos: how to initialise a network."""
+    from symgeom.laws.documents import title
+    from symgeom.networks.edge import tabulate
+    from symgeom.printers.document import Document
+
+    laws, page = read_laws(phi, settings), Document()
+    points = sg.edge_of_chaos(laws, bias_var)
+    data = describe(laws) | {
+        "bias_var": float(bias_var),
+        "points": [vars(p) | {"gain": p.gain, "bias_std": p.bias_std} for p in points],
+    }
+    page.heading(2, f"Edge of chaos of {title(laws.activation)}")
+    tabulate(page, points, f"There is no point with χ1 = 1 at bias_var = {float(bias_var):g}.")
+    if stable := [point for point in points if point.stable]:
+        point = stable[0]
+        page.table(
+            ("initialise with", "weights", "biases"),
+            ("torch.nn.init", f"normal_(w, std={point.gain:.8g}/fan_in**0.5)", f"normal_(b, std={point.bias_std:.8g})"),
+            (
+                "jax.nn.initializers",
+                f'variance_scaling({point.weight_var:.8g}, "fan_in", "normal")',
+                f"normal({point.bias_std:.8g})",
+            ),
+        )
+    elif points:
+        page.say("No point is stable: a deep network drifts away from it. --curve shows where that changes.")
+    if curve:
+        whole = sg.critical_curve(laws)
+        data["curve"] = {
+            "weight_var": whole.weight_var,
+            "bias_var": whole.bias_var,
+            "marginal_points": (marginal := whole.marginal_points),
+        }
+        page.blocks += whole.document().blocks
+        page.heading(2, "Points on it where the activity slope is 1 too")
+        tabulate(page, marginal, "There is none that stands alone at q > 0.")
+    show(lambda: page, lambda: data, style, output)
+
+
+def _numbers(text: str | None, name: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.strip("[]() ").replace(",", " ").split()]
+    except ValueError:
+        raise click.UsageError(f"{name} takes numbers separated by commas") from None
+
+
+@click.command(context_settings=LENIENT)
+@activation
+@common.variances()
+@_depth
+@_width
+@click.option("--widths", metavar="N,N,...", help="A width for each layer, in place of --width and --depth.")
+@click.option("--networks", default=100, show_default=True)
+@click.option("--activity", type=Number(), default="1", show_default=True)
+@click.option("--activity2", type=Number(), help="Of the second input.  [default: the same]")
+@click.option("--overlap", type=Number(), help="[default: 0.5]")
+@click.option("--distance", type=Number(), help="In place of --overlap.")
+@click.option("--dimension", default=1, show_default=True, help="Of the patch through the first input.")
+@click.option("--curve", metavar="M,G,P,R,H", help="[default: a great circle]")
+@_seed
+@click.option("--workers", default=-1, help="[default: every core]")
+@output_options()
+def simulate(
+    phi: str,
+    settings: list[str],
+    weight_var: str,
+    bias_var: str | None,
+    depth: int,
+    width: int,
+    widths: str | None,
+    networks: int,
+    seed: int,
+    workers: int,
+    style: str | None,
+    output: Path | None,
+    **inputs: Any,
+) -> None:
+    """Run real random networks, beside the mean field."""
+    from symgeom.laws.documents import title
+    from symgeom.networks.simulation import mean_and_error
+    from symgeom.printers.document import Document
+
+    laws = read_laws(phi, settings)
+    inputs |= {"widths": _numbers(widths, "--widths") or [width] * depth, "curve": _numbers(inputs["curve"], "--curve")}
+    theory = sg.MeanField(laws, weight_var, bias_var or 0).propagate(**inputs)
+    measured = sg.simulate(
+        laws,
+        weight_var,
+        bias_var or 0,
+        networks=networks,
+        seed=seed,
+        workers=workers,
+        progress=common.progress,
+        **inputs,
+    )
+    columns = {name: (getattr(theory, name), *mean_and_error(getattr(measured, name))) for name in _FIELDS}
+    page = Document()
+    page.heading(2, f"{networks} networks of {title(laws.activation)}")
+    for name, column in columns.items():
+        page.heading(2, name.capitalize())
+        rows = [(str(t), f"{a:.6g}", f"{b:.6g}", f"{c:.2g}") for t, (a, b, c) in enumerate(zip(*column, strict=True))]
+        page.table(("layer", "mean field", "measured", "standard error"), *rows)
+    if laws.chi2.note:
+        page.say(f"The curvature is infinite: {laws.chi2.note}.")
+    data = {
+        name: dict(zip(("theory", "mean", "standard_error"), column, strict=True)) for name, column in columns.items()
+    }
+    show(lambda: page, lambda: describe(laws) | {"networks": networks, "seed": seed} | data, style, output)
+
+
+@click.command(context_settings=LENIENT)
+@activation
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .png, .svg or .pdf file."
+)
+@click.option("--weight-var", "--weight_var", type=Number(), help="[default: chaotic, if some setting is]")
+@click.option("--bias-var", "--bias_var", type=Number(), default="0.1", show_default=True)
+@click.option("--only", type=click.Choice(_PICTURES, case_sensitive=False), help="One picture alone.")
+@_depth
+@click.option("--networks", default=0, help="Add so many simulated networks to the depth plots.")
+@_width
+@_seed
+def plot(
+    phi: str,
+    settings: list[str],
+    output: Path,
+    weight_var: str | None,
+    bias_var: str,
+    only: str | None,
+    depth: int,
+    networks: int,
+    width: int,
+    seed: int,
+) -> None:
+    """Draw the activation, its laws, its phase diagram and its geometry through depth."""
+    kind = output.suffix.lower().lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise click.UsageError("the file's name must end in .png, .svg or .pdf")
+    laws = read_laws(phi, settings)
+    net = sg.MeanField.example(laws, bias_var) if weight_var is None else sg.MeanField(laws, weight_var, bias_var)
+    measured = None
+    if networks:
+        measured = sg.simulate(
+            laws,
+            net.weight_var,
+            net.bias_var,
+            widths=[width] * depth,
+            networks=networks,
+            seed=seed,
+            progress=common.progress,
+        )
+    picture = io.BytesIO()
+    sg.plot.overview(net, depth, measured, only).savefig(picture, format=kind, dpi=110)
+    common.emit(picture.getvalue(), output)
