@@ -55,3 +55,5 @@ class Law:
 
 # A value at variance 0 is the limit from above, read off the trend between these two.
 VANISHING = (1e-50, 1e-70)
+# The functions that generated code may call, and that every array library has under these names.
+ELEMENTARY = "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh abs".split()

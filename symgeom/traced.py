@@ -110,7 +110,7 @@ class FixedRule:
         return make(_Saturating(self), *(value[(..., *[None] * axes)] for value in self._parameters))
 
     def _values(self, make: Maker, x: Any, axes: int) -> tuple[Any, Any]:
-        """The function, and the number of the piece. No piece sees a point outside its own, so none spoils a gradient."""
+        """The function, and the number of the piece. No piece sees another's points, so none spoils a gradient."""
         f, xp = self._integrand(make, axes), self._xp
         if not f.breaks:
             return f.pieces[0].value(x) + 0 * x, 0 * x

@@ -69,10 +69,10 @@ class Case:
         for factor, sign in self.signs.items():
             if factor.is_number and number_sign(factor) != sign:
                 return False
-            if len(factor.free_symbols) == 1 and (poly := factor.as_poly()) and poly.gens[0].is_Symbol:
-                if poly.is_univariate and poly.domain.is_Numerical:
-                    spans = sp.Union(*sp.solve_poly_inequality(poly, {1: ">", 0: "==", -1: "<"}[sign]))
-                    allowed[poly.gen] = allowed.get(poly.gen, sp.S.Reals) & spans
+            poly = factor.as_poly(*factor.free_symbols) if len(factor.free_symbols) == 1 else None
+            if poly is not None and poly.domain.is_Numerical:
+                spans = sp.Union(*sp.solve_poly_inequality(poly, {1: ">", 0: "==", -1: "<"}[sign]))
+                allowed[poly.gen] = allowed.get(poly.gen, sp.S.Reals) & spans
         return not any(span.is_empty for span in allowed.values())
 
     def split(self, factor: sp.Expr) -> Iterator["Case"]:

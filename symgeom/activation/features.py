@@ -26,7 +26,7 @@ def cancels_at_zero(near: sp.Expr) -> bool:
 
 
 def inner_arguments(piece: sp.Expr, ends: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """What the functions, roots and denominators are applied to, on a scale where a change of a few units is a feature."""
+    """The arguments of functions, roots and denominators, on a scale where a change of a few units is a feature."""
     found = {
         sp.asinh(call.args[0], evaluate=False)
         for call in piece.atoms(sp.Function)

@@ -1,13 +1,15 @@
 """One tidy, numerically stable form for each smooth expression, and for its derivative."""
 
+from typing import Any
+
 import sympy as sp
 
 from symgeom.special import Phi, sigmoid, softplus
 from symgeom.symbols import x
 
 # 1 + F(z) and 1 − F(z), written so that the tail keeps its digits.
-_ONE_PLUS = {sp.erf: lambda z: 2 * Phi(sp.sqrt(2) * z), sp.tanh: lambda z: 2 * sigmoid(2 * z)}
-_ONE_MINUS = {
+_ONE_PLUS: dict[type, Any] = {sp.erf: lambda z: 2 * Phi(sp.sqrt(2) * z), sp.tanh: lambda z: 2 * sigmoid(2 * z)}
+_ONE_MINUS: dict[type, Any] = {
     sp.erf: lambda z: 2 * Phi(-sp.sqrt(2) * z),
     sp.tanh: lambda z: 2 * sigmoid(-2 * z),
     sigmoid: lambda z: sigmoid(-z),

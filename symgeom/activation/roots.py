@@ -60,10 +60,10 @@ def sign_spans(g: sp.Expr, lo: sp.Expr, hi: sp.Expr, case: Case) -> list[tuple[s
     signs = _signs(g, lo, hi, case)
     if signs.last == 0:
         return [(lo, hi, 0)]
-    order = functools.cmp_to_key(lambda a, b: compare(a[0], b[0], case))
+    order = functools.cmp_to_key(functools.partial(compare, case=case))
     zeros = [zero for zero in signs.zeros if compare(zero[0], lo, case) > 0]
     spans, sign = [], signs.last
-    for zero, flips in sorted(zeros, key=order, reverse=True):
+    for zero, flips in sorted(zeros, key=lambda zero: order(zero[0]), reverse=True):
         if compare(zero, hi, case) < 0:
             spans.append((zero, hi, sign))
             hi = zero

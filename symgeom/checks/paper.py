@@ -19,8 +19,8 @@ from symgeom.networks.mean_field import MeanField
 from symgeom.special import numeric
 from symgeom.symbols import activity, bias_var, distance, overlap, q, weight_var
 
-ORDERED = {"weight_var": "4", "bias_var": "0.1"}
-CHAOTIC = {"weight_var": "60", "bias_var": "0.1"}
+ORDERED: dict[str, Any] = {"weight_var": "4", "bias_var": "0.1"}
+CHAOTIC: dict[str, Any] = {"weight_var": "60", "bias_var": "0.1"}
 INPUT = ORDERED | {"activity": "0.3"}
 
 
@@ -75,7 +75,7 @@ def _theory(depth: int, weight_var: Any, bias_var: Any, activity: Any, **more: A
     return MeanField(PHI, weight_var, bias_var).propagate(depth, float(activity), **more)
 
 
-def _formula(name: str, printed: sp.Expr, **more: str) -> Trial:
+def _formula(name: str, printed: sp.Expr, **more: Any) -> Trial:
     mp, at = context(DIGITS + 10), INPUT | more
     values = {name: mp.mpf(value) for name, value in at.items()} | {"A_t": _law("chi0", **INPUT)}
     values["q"] = values["weight_var"] * values["activity"] + values["bias_var"]

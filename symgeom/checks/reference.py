@@ -58,9 +58,8 @@ class Reference:
 
     def _kernel(self, order: int, q1: Fraction, q2: Fraction, c: Fraction) -> tuple[Any, Any]:
         make = self._maker(order, 1)
-        value, error = gaussian.pair(
-            make, make, *(exact(self.mp, part) for part in (q1, q2, 1 - c, 1 + c)), self._digits
-        )
+        first, second, below, above = (exact(self.mp, part) for part in (q1, q2, 1 - c, 1 + c))
+        value, error = gaussian.pair(make, make, first, second, below, above, self._digits)
         return self.mp.mpf(value), self.mp.mpf(error)
 
     def _beside(self, order: int, power: int) -> list[tuple[Any, Any]]:

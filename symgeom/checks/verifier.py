@@ -60,7 +60,7 @@ def verify(
     bias_var: Any = None,
     progress: Callable[..., Iterable[Any]] | None = None,
 ) -> Report:
-    """Every law and the fixed point or, if there are `claims`, those alone. `progress` wraps the checks, as `tqdm` does."""
+    """Check every law and the fixed point, or else the `claims` alone. `progress` wraps the work, as `tqdm` does."""
     laws, digits = derive(phi), check_digits(digits)
     if not isinstance(claims, Mapping | None):
         raise ArgumentError('claims is a mapping, such as {"chi1": "weight_var/2"}')
@@ -95,7 +95,7 @@ def _settings(laws: Laws) -> Iterator[Setting]:
 
 
 def _cases(formula: Formula, settings: list[Setting]) -> Iterator[tuple[Setting, Arguments]]:
-    """Every point for the first setting, and the first point for the others. Where a law diverges, a smaller variance."""
+    """Every point for the first setting, one for the others. A law that can diverge gets smaller variances."""
     for index, setting in enumerate(settings):
         for point in POINTS[formula.quantity.kind][: 1 if index else None]:
             parts = setting.laws[formula.name].plan.parts
@@ -221,7 +221,7 @@ def _fixed_point_checks(setting: Setting, network: MeanField | None, digits: int
     at = layer | {"activity": fraction(point.activity, "activity")}
 
     def check(name: str, detail: str, found: Callable[[], Any], law: Formula | None, more: Arguments) -> Check:
-        def pairs() -> Iterator[tuple[Any, Any, Any, Any]]:
+        def pairs() -> Iterator[Any]:
             yield at | more, found(), *(_expected(law, setting, at | more, digits) if law else (0, point.activity))
 
         return _compare(name, detail, digits, digits, pairs)

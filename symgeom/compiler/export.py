@@ -7,12 +7,13 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from symgeom.blueprint import ELEMENTARY
 from symgeom.compiler.generator import Generator
 from symgeom.compiler.plan import Plan
 from symgeom.errors import ArgumentError
 
 _SHARED = ("errors", "arguments", "blueprint")
-_SAME_NAMES = "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh abs where clip logaddexp zeros_like"
+_SAME_NAMES = " ".join([*ELEMENTARY, "where", "clip", "logaddexp", "zeros_like"])
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ many right digits, or else an AccuracyError is raised.""",
         _TRACED,
         f'''def _float64(values):
     arrays = [jnp.asarray(value) for value in values]
-    if not jax.config.jax_enable_x64 or any(jnp.issubdtype(a.dtype, jnp.floating) and a.dtype != jnp.float64 for a in arrays):
+    is_short = any(jnp.issubdtype(a.dtype, jnp.floating) and a.dtype != jnp.float64 for a in arrays)
+    if is_short or not jax.config.jax_enable_x64:
         raise TypeError('these laws need float64 arrays: call jax.config.update("jax_enable_x64", True)')
     return jnp.broadcast_arrays(*(array.astype(jnp.float64) for array in arrays))
 

@@ -7,7 +7,7 @@ import sympy as sp
 
 @dataclass(frozen=True)
 class Part:
-    """The law where `condition` holds: its expression and equal forms in means, or why it is infinite or has no value."""
+    """The law where `condition` holds: its expression and equal forms in means, or why it is not finite."""
 
     condition: sp.Basic
     expr: sp.Expr

@@ -25,7 +25,8 @@ class FiniteWidth:
     """To first order in 1/n, at depths t far beyond the activity's depth scale:
 
     E log g = t·(log χ̄1 + drift/n),  Var log g = t·log_metric_variance/n,  Var D = distance_variance/n.
-    A chaotic network narrower than `collapse_width` loses its metric all the same. Both are 0 outside the chaotic phase.
+    A chaotic network narrower than `collapse_width` loses its metric all the same.
+    The last two fields are 0 outside the chaotic phase.
     """
 
     drift: float

@@ -64,10 +64,8 @@ class FixedPoint:
         page = Document()
         page.heading(2, f"Fixed point of {self.phi}")
         names = [field.name for field in fields(self)][:-3]
-        shown = [
-            np.array2string(v, threshold=6, precision=6).replace("\n", "") if np.ndim(v) else str(v)
-            for v in map(vars(self).get, names)
-        ]  # type: ignore[arg-type]
+        values = [getattr(self, name) for name in names]
+        shown = [np.array2string(v, threshold=6).replace("\n", "") if np.ndim(v) else str(v) for v in values]
         page.table(("quantity", "value"), *zip(names, shown, strict=True))
         page.say(self.note)
         return page
@@ -89,11 +87,8 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
             "the fixed point cannot be computed to the promised accuracy: the laws fail on the way to it"
         )
     # A nearly linear network leaves ξ(D)/D − 1 below the rounding errors of float64 at every distance.
-    is_delicate = (
-        (np.abs(values["chi1"] - 1) < 1e-5)
-        & (values["q"] * values["chi2"] < 1e-5 * w)
-        & (values["q"] * values["chi2"] > 0)
-    )
+    bend = np.where(np.isfinite(values["chi2"]), values["chi2"], 0) * np.nan_to_num(values["q"], posinf=0)
+    is_delicate = (np.abs(values["chi1"] - 1) < 1e-5) & (bend > 0) & (bend < 1e-5 * w)
     for cell in np.flatnonzero(is_delicate):
         rough = {name: value[cell] for name, value in values.items()} | {"status": found.status[cell]}
         for name, value in _refined(

@@ -46,7 +46,7 @@ class Layer:
         return self.evaluator(self.laws.xi)({"q": q, **correlation(gap)})
 
     def mean_slope_kernel(self, q1: Array, q2: Array, gap: Array) -> Array:
-        """The mean of K̇ over c in [1 − gap, 1]. By Price's theorem it is the slope of K there, with nothing cancelled."""
+        """The mean of K̇ over c in [1 − gap, 1]. By Price's theorem it is K's slope, with nothing cancelled."""
         theta = 2 * np.arcsin(np.sqrt(np.maximum(gap, 1e-200) / 2))
 
         def rule(order: int, rows: Array) -> Array:

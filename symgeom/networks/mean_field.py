@@ -39,7 +39,7 @@ class MeanField:
 
     @classmethod
     def example(cls, phi: Any, bias_var: Any = 0.1) -> "MeanField":
-        """A network that is chaotic, if one of a few round weight variances gives that; else one whose activity settles."""
+        """A chaotic network, if one of a few round weight variances gives that; else one whose activity settles."""
         weights = np.array([1, 1.5, 2.5, 4, 16, 60, 250, 1000, 0.1, 0.01])
         points = cls(phi, weights, bias_var).fixed_point()
         is_settled = np.isfinite(points.q) & (points.q > 0) & (points.status != "inaccurate")

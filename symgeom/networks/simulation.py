@@ -7,7 +7,7 @@ columns. So a layer costs O(n·k²), and no weight matrix is drawn.
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
@@ -75,7 +75,7 @@ def simulate(
     with joblib.Parallel(n_jobs=workers, prefer="threads", return_as="generator") as parallel:
         results = parallel(jobs)
         fields = np.concatenate(list(results if progress is None else progress(results, total=len(counts))), axis=1)
-    return Geometry(*fields, widths=np.r_[sizes[0], sizes])
+    return replace(Geometry(*fields), widths=np.r_[sizes[0], sizes])
 
 
 def input_vectors(inputs: Inputs) -> Array:
@@ -131,7 +131,7 @@ def _batch(ensemble: Ensemble, count: int, seed: np.random.SeedSequence) -> Arra
 
 def _triangular(vectors: Array) -> Array:
     """Short vectors with the same inner products."""
-    return np.linalg.qr(vectors.mT, mode="r").mT
+    return np.asarray(np.linalg.qr(vectors.mT, mode="r")).mT
 
 
 def activate(phi: Neuron, stimuli: Array, d: int) -> Array:

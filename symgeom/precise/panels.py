@@ -1,6 +1,6 @@
 """Resolve f(s·z)·exp(−γz²/2) into Chebyshev series on panels, to a given number of digits.
 
-`mpmath.quad` is not used: it has an absolute tolerance, misses distant bumps, and gives a number for a divergent integral.
+`mpmath.quad` is not used: its tolerance is absolute, it misses distant bumps, and it sums divergent integrals.
 """
 
 import bisect
@@ -132,7 +132,8 @@ def _initial_panels(make: Maker, mp: Any, s: Any, breaks: list[Any]) -> list[tup
     f, nodes = make(rough), [rough.mpf(node) for node in _chebyshev(12, 64)[0]]
     reach = max([_HALF_GRID[-1], *(2 * abs(z) for z in breaks)])
     edges = {mp.zero, *breaks, *(side * mp.mpf(z) for z in (*_HALF_GRID, reach) for side in (-1, 1))}
-    pending, panels = list(pairwise(sorted(edges))), []
+    pending = list(pairwise(sorted(edges)))
+    panels: list[tuple[Any, Any]] = []
     while pending:
         lo, hi = pending.pop()
         inner = f.pieces[bisect.bisect_right(breaks, lo)].inner

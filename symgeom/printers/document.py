@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -18,7 +19,7 @@ PREAMBLE = r"""\documentclass{article}
 \setlength{\parindent}{0pt}
 \allowdisplaybreaks
 """
-Span = str | sp.Basic
+Span: TypeAlias = str | sp.Basic
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A law at given coordinates: the closed form where its rounding error allows, quadrature elsewhere, or an error."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -40,11 +41,11 @@ class Evaluator:
 
     def __call__(self, at: Point) -> Array:
         shape = np.broadcast(*at.values()).shape
-        self._foresight = max(1, self.forecast.count / max(1, np.prod(shape)))
+        self._foresight = max(1, self.forecast.count / max(1, math.prod(shape)))
         if self.law.symmetric:
             at = {**at, "q1": np.minimum(at["q1"], at["q2"]), "q2": np.maximum(at["q1"], at["q2"])}
         with np.errstate(all="ignore"):
-            region = self.safe_region(at) if max(self.forecast.count, np.prod(shape)) >= _WORTH_SURVEYING else None
+            region = self.safe_region(at) if max(self.forecast.count, math.prod(shape)) >= _WORTH_SURVEYING else None
             if region is None:
                 return self._careful({name: _spread_out(value, shape) for name, value in at.items()}).reshape(shape)
             values = np.array(np.broadcast_to(self._closed_form(at)(FLOATS, **at), shape), float)
@@ -76,7 +77,7 @@ class Evaluator:
         )
         if is_pair:  # Round c first, as it is for a caller.
             edge = 1 - (1 - edge)
-        at = {"q1": q1, "q2": q2} if is_pair else {"q": q1}
+        at: dict[str, Any] = {"q1": q1, "q2": q2} if is_pair else {"q": q1}
         at |= {"c": sign * (1 - edge), "one_minus_c": np.where(sign > 0, edge, 2 - edge)}
         at |= {"one_plus_c": np.where(sign > 0, 2 - edge, edge), "weight_var": 1.0, **parameters}
         at = {name: _spread_out(value, q1.shape) for name, value in at.items()}

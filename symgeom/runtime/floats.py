@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from symgeom.blueprint import ELEMENTARY
+
 Array = NDArray[Any]
 EPS = 2.0**-53
 
@@ -31,11 +33,7 @@ def _sech(z: Any) -> Array:
 
 
 FLOATS = SimpleNamespace(
-    **{
-        name: getattr(np, name)
-        for name in ["exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
-    },
-    **{name: getattr(np, name) for name in ["asin", "acos", "atan", "asinh", "acosh", "atanh", "abs"]},
+    **{name: getattr(np, name) for name in ELEMENTARY},
     erf=special.erf,
     Phi=special.ndtr,
     Phi2=lambda h, k, rho: sum(orthant_terms(h, k, rho)),

@@ -6,6 +6,7 @@ error of the mean relative to √(E f²·E g²), which is the accuracy that the 
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -103,7 +104,7 @@ def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
     sharp, step = g.sharp_edges(angle.blur), 2.5 * angle.blur
     if len(sharp) ** 2 > _MAX_SHARP_WORK and angle.blur > np.diff(sharp).min():
         return math.nan
-    lattice = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > 1e-18 else []
+    lattice: Any = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > 1e-18 else []
     own = f.edges
     edges = np.unique(
         np.clip(np.concatenate([own, g.edges / angle.gain, np.divide(lattice, angle.gain)]), own[0], own[-1])

@@ -1,0 +1,209 @@
+import numpy as np
+import pytest
+from support import agrees, data
+
+import symgeom as sg
+
+PHI_CHAOTIC = {
+    "activity": "0.4577635929106724548071147980614284199453",
+    "chi1": "1.274581324119587266122594047239735341528",
+    "chi2": "37.55622952283830987853861548411131669262",
+    "overlap": "0.9472822390883400905037827565669903124844",
+    "distance": "0.0482645432902544951894784154260720783516",
+}
+PHI_ORDERED = {
+    "activity": "0.3527674870970146211890074400266284804067",
+    "chi1": "0.3174326077907419495320784352078050689752",
+    "distance": "0",
+}
+
+
+def fixed(*arguments, **options):
+    return sg.MeanField(*arguments).fixed_point(**options)
+
+
+@pytest.mark.parametrize(("weight_var", "expected"), [(60, PHI_CHAOTIC), (4, PHI_ORDERED)])
+def test_the_papers_fixed_points(weight_var, expected):
+    for digits, agreeing in ((None, 12), (42, 38)):
+        point = fixed("normal_cdf", weight_var, 0.1, digits=digits)
+        assert all(agrees(getattr(point, name), value, agreeing) for name, value in expected.items())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "precise", "rough"),
+    [
+        (
+            ("tanh", 2.5, 0.05),
+            {
+                "q": 1.06395837741681,
+                "chi1": 1.13351569870427,
+                "correlation": 0.446804232344266,
+                "distance": 0.470861817079074,
+            },
+            {"activity_depth": 1.1798729, "correlation_depth": 11.7955975},
+        ),
+        (
+            ("tanh", 1, 0.05),
+            {"q": 0.193592520245296, "chi1": 0.759031647185394, "correlation": 1},
+            {"activity_depth": 1.7476262, "correlation_depth": 3.6269756},
+        ),
+        (("selu", 1, 0), {"activity": 1}, {"chi1": 1.0715749925, "activity_slope": 0.7826478832}),
+    ],
+)
+def test_reference_fixed_points(arguments, precise, rough):
+    point = vars(fixed(*arguments))
+    assert {name: point[name] for name in precise} == pytest.approx(precise, rel=0, abs=2e-14)
+    assert {name: point[name] for name in rough} == pytest.approx(rough, rel=0, abs=5e-8)
+
+
+def test_awkward_cases_say_which_they_are():
+    line = fixed("relu", 2, 0, activity=3)
+    assert (line.status, line.phase, line.activity) == ("line", "critical", 3)
+    assert (fixed("relu", 2, 0.1).status, fixed("relu", 2, 0.1).activity) == ("unbounded", np.inf)
+    assert (fixed("tanh", 0.5, 0).status, fixed("tanh", 0.5, 0).activity) == ("zero", 0)
+    assert fixed("gelu", 2.2, 0.01, activity=0.01).status == "several"
+    assert fixed("gelu", 2.2, 0.01, activity=50).status == "unbounded"
+    assert fixed("exp(-x^2)*(1 - 2*x^2/3)", 1, 0).status == "unique"
+
+
+def test_close_to_the_edge():
+    rough, precise = fixed("normal_cdf", 36.49123, 0.1), fixed("normal_cdf", 36.49123, 0.1, digits=20)
+    assert rough.phase == "chaotic" and rough.chi1 - 1 < 1e-6
+    assert rough.distance == pytest.approx(float(precise.distance), rel=1e-6)
+    # An odd activation without bias decorrelates completely, however slowly.
+    assert fixed("erf", np.pi / 4 * (1 + 1e-6), 0).correlation == 0
+
+
+def test_a_phase_diagram_agrees_with_its_cells():
+    weights, biases = np.linspace(0.5, 3, 12), np.array([[0], [0.1]])
+    for text in ("gelu", "tanh"):
+        diagram = fixed(text, weights, biases)
+        for k in (0, 6, 11):
+            cell = fixed(text, weights[k], 0.1)
+            assert (diagram.phase[1, k], diagram.distance[1, k]) == (
+                cell.phase,
+                pytest.approx(cell.distance, rel=1e-9, nan_ok=True),
+            )
+
+
+@pytest.mark.parametrize(
+    ("text", "bias_var", "weight_var", "stable"),
+    [
+        ("normal_cdf", 0, 36.25448135259029636614984, True),
+        ("normal_cdf", 0.1, 36.49122875439385937647646, True),
+        ("normal_cdf", 1, 38.48857493263455756724793, True),
+        ("tanh", 0.05, 1.76095463960674, True),
+        ("tanh", 0, 1, True),
+        ("relu", 0, 2, True),
+        ("gelu", 0, 4, False),
+    ],
+)
+def test_reference_critical_points(text, bias_var, weight_var, stable):
+    [point] = sg.edge_of_chaos(text, bias_var=bias_var)
+    assert (point.weight_var, point.stable) == (pytest.approx(weight_var, rel=1e-14), stable)
+
+
+def test_unstable_and_missing_edges():
+    [point] = sg.edge_of_chaos("silu", bias_var=0.04)
+    assert (round(point.gain, 6), round(point.activity_slope, 3), point.stable) == (1.679532, 1.099, False)
+    assert sg.edge_of_chaos("relu", bias_var=0.1) == sg.edge_of_chaos("sign") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("gelu", (0.172922390756, 1.983058257438, (3 + 17**0.5) / 2)),
+        ("silu", (0.555143170722, 1.988004678269, 14.3201736180)),
+    ],
+)
+def test_points_where_the_activity_slope_is_one_too(text, expected):
+    curve = sg.critical_curve(text)
+    [point] = curve.marginal_points
+    assert (point.bias_var, point.weight_var, point.q) == pytest.approx(expected, rel=4e-12)
+    assert curve(point.q) == pytest.approx((point.weight_var, point.bias_var))
+
+
+def test_propagation_reaches_the_fixed_point():
+    net = sg.MeanField("normal_cdf", 60, 0.1)
+    point, deep = net.fixed_point(), net.propagate(10_000, activity=0.2, overlap=-0.3)
+    assert (deep.activity[0], deep.overlap[0], deep.metric[0], deep.curvature[0]) == pytest.approx((0.2, -0.3, 1, 5))
+    for name in ("activity", "overlap", "distance", "curvature"):
+        assert getattr(deep, name)[-1] == pytest.approx(getattr(point, name), rel=1e-10)
+    assert deep.log_metric[-1] - deep.log_metric[-2] == pytest.approx(np.log(point.chi1))
+
+
+@pytest.mark.parametrize("text", ["tanh", "elu"])
+def test_a_tiny_distance_follows_the_metric(text):
+    run = sg.MeanField(text, 1.2, 0.1).propagate(6, distance=1e-80)
+    assert run.distance == pytest.approx(1e-80 * run.metric, rel=1e-9, abs=0)
+
+
+def test_unequal_activities_keep_the_digits_of_a_shrinking_distance():
+    from support import mp
+
+    laws, (a, b, product) = sg.derive("erf"), map(mp.mpf, (1, 4, 1))
+    for _ in range(40):
+        q1, q2, r = (value / 2 + mp.mpf(1) / 4 for value in (a, b, product))
+        a, b = (mp.mpf(laws.chi0.evalf(55, q=q)) for q in (q1, q2))
+        product = mp.mpf(laws.kernel.evalf(55, q1=q1, q2=q2, c=r / mp.sqrt(q1 * q2)))
+    run = sg.MeanField(laws, 0.5, 0.25).propagate(40, activity=1, activity2=4, overlap=0.5)
+    assert run.distance[-1] < 1e-15 and agrees(run.distance[-1], a + b - 2 * product, 9)
+
+
+def test_a_great_circle_is_a_curve_like_any_other():
+    net = sg.MeanField("gelu", 1.5, 0.2)
+    default, explicit = net.propagate(5, 2.0), net.propagate(5, 2.0, curve=(0, 1, -1, 0, 0.5))
+    assert explicit.curvature == pytest.approx(default.curvature) and explicit.metric == pytest.approx(default.metric)
+
+
+def test_variances_and_widths_by_layer():
+    run = sg.MeanField("relu", 1).propagate(weight_var=[2, 4, 1], widths=[10, 30, 30])
+    assert run.activity == pytest.approx([1, 1, 2, 1]) and run.total_metric == pytest.approx([1, 1, 6, 3])
+    assert np.isinf(run.curvature[1:]).all()
+
+
+@pytest.mark.parametrize("name", ["erf", "relu", "gelu"])
+def test_gram_agrees_with_neural_tangents(name):
+    stored = data("neural_tangents")
+    ours, inputs = sg.MeanField(name, 1.5, 0.05).gram(stored["inputs"], depth=10), len(stored["inputs"])
+    assert ours.nngp == pytest.approx(np.array(stored[name]["nngp"]), rel=1e-10)
+    # Its ReLU diagonal has the square root of a rounding error in it.
+    apart = ~np.eye(inputs, dtype=bool)
+    assert ours.ntk[apart] == pytest.approx(np.array(stored[name]["ntk"])[apart], rel=1e-10)
+
+
+@pytest.mark.parametrize("text", ["relu", "tanh", "elu"])
+def test_gram_with_zero_duplicate_and_parallel_rows(text):
+    x = np.random.default_rng(0).normal(size=(7, 3))
+    x[0], x[1], x[3] = 0, x[2], 3 * x[4]
+    net = sg.MeanField(text, 2, 0)
+    whole, between = net.gram(x, depth=3), net.gram(x[:3], x[2:], depth=3)
+    for matrix, block in ((whole.nngp, between.nngp), (whole.ntk, between.ntk)):
+        assert np.array_equal(matrix, matrix.T) and np.linalg.eigvalsh(matrix)[0] > -1e-11
+        assert block == pytest.approx(matrix[:3, 2:], abs=1e-11) and matrix[1, 2] == pytest.approx(
+            matrix[2, 2], rel=1e-12
+        )
+    if text == "relu":
+        assert whole.ntk[3, 4] == pytest.approx(3 * whole.ntk[4, 4], rel=1e-12)
+
+
+def test_gram_of_nearly_equal_rows_across_a_kink():
+    angle = 3e-9
+    ntk = sg.MeanField("relu", 2, 0).gram([[1, 0], [np.cos(angle), np.sin(angle)]], depth=1).ntk
+    assert ntk[0, 1] == pytest.approx(2 - angle / np.pi, rel=1e-12)
+
+
+def test_gram_in_blocks():
+    x, net = np.random.default_rng(1).normal(size=(600, 5)), sg.MeanField("gelu", 1.5, 0.1)
+    picked = [0, 70, 300, 599]
+    assert net.gram(x, depth=3).ntk[np.ix_(picked, picked)] == pytest.approx(
+        net.gram(x[picked], depth=3).ntk, rel=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "cause"), [([1, 2], "one input in each row"), ([[1, np.nan]], "not finite"), ([[1], [1, 2]], "real number")]
+)
+def test_gram_refuses_bad_data(x, cause):
+    with pytest.raises(sg.ArgumentError, match=cause):
+        sg.MeanField("relu", 2).gram(x, depth=1)
