@@ -41,7 +41,8 @@ def closed_forms() -> str:
     page.heading(1, "The finite closed forms of the catalogue")
     notation(page, [formula.shown for name in NAMES for formula in sg.derive(name)])
     table = "\\begin{longtable}{l}\n" + "\n".join(rows) + "\n\\hline\n\\end{longtable}\n"
-    return f"{PREAMBLE}\\usepackage{{longtable}}\n\\begin{{document}}\n{page.latex(fragment=True)}\n{table}\\end{{document}}\n"
+    body = f"{page.latex(fragment=True)}\n{table}"
+    return f"{PREAMBLE}\\usepackage{{longtable}}\n\\begin{{document}}\n{body}\\end{{document}}\n"
 
 
 def activation_page(name: str) -> str:

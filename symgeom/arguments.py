@@ -75,7 +75,7 @@ def coordinates(given: Mapping[str, Any], where: Callable[[Any, Any, Any], Any])
         above = 2 - below
     else:
         return at
-    c = at.get("c", 1 - below)
-    at["c"] = where(below < 0, 1 + 0 * c, where(above < 0, 0 * c - 1, c))
-    at["one_minus_c"], at["one_plus_c"] = where(below < 0, 0 * c, below), where(above < 0, 0 * c, above)
+    is_over, is_under = below < 0, above < 0
+    at["c"] = where(is_over, 1, where(is_under, -1, at["c"] if "c" in at else 1 - below))
+    at["one_minus_c"], at["one_plus_c"] = where(is_over, 0, below), where(is_under, 0, above)
     return at

@@ -123,3 +123,8 @@ def test_threads_get_the_same_numbers():
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(work, [1, 2, 3, 4] * 2))
     assert together == [work(q) for q in (1, 2, 3, 4)] * 2
+
+
+def test_a_table_does_not_miss_a_ridge_at_c_near_one():
+    kernel, c = sg.derive("sin(x)*tanh(x + 1000)").kernel, np.r_[1, 1 - 1e-5, RNG.uniform(0, 1, 3000)]
+    assert kernel(q1=2e4, q2=2e4, c=c)[:2] == pytest.approx([0.5, 0.5 * np.exp(-0.2)], rel=1e-9)

@@ -162,3 +162,9 @@ def test_steps_end_in_the_result():
 
 def test_laws_can_be_pickled():
     assert pickle.loads(pickle.dumps(sg.derive("selu"))).chi0(q=1) == pytest.approx(1)
+
+
+def test_kinks_found_numerically_compile():
+    assert sg.derive("max(erf(x), x)").chi0(q=2) == pytest.approx(
+        float(sg.derive("max(erf(x), x)").chi0.evalf(15, q=2))
+    )

@@ -120,7 +120,11 @@ def _references(
             ("overlap", c) if law.kind == "overlap" else ("distance", q * np.array([0, 1e-30, 1e-10, 1e-4, 0.7, 3.5]))
         )
         given = {"weight_var": 1.0, "bias_var": 0.0, "activity": q, name: values}
-    evaluator = Evaluator(law, Forecast(((1.0, 1.0),) * (1 + (law.kind == "two points"))), strict=False)
+    evaluator = Evaluator(
+        law,
+        Forecast(((1.0, 1.0),) * (1 + (law.kind == "two points")), c_is_exact=law.kind == "two points"),
+        strict=False,
+    )
     result = []
     for sample in samples:
         at = given | sample

@@ -37,6 +37,7 @@ BACKENDS = {
                 "mesh",
                 "profile",
                 "pair",
+                "fit",
                 "table",
                 "quadrature",
                 "means",

@@ -13,6 +13,7 @@ from symgeom.calculus.means import Mean, means_in
 from symgeom.compiler.plan import Part, Plan
 from symgeom.errors import UndefinedError
 from symgeom.printers.python import PythonPrinter, one_minus_c, one_plus_c, python_name, stabilised
+from symgeom.special import LongDecimal, Root
 from symgeom.symbols import ARGUMENTS, x
 
 _COORDINATES = ("q", "q1", "q2", "c")
@@ -104,7 +105,7 @@ class Generator:
 
     def _returning(self, *exprs: sp.Basic, template: str = "{}") -> list[str]:
         temporaries = (sp.Dummy(f"t{index}") for index in itertools.count())
-        numbers = {n: sp.Dummy() for n in sp.Tuple(*exprs).atoms(sp.Function, sp.Pow) if n.is_number}
+        numbers = {n: sp.Dummy() for n in sp.Tuple(*exprs).atoms(sp.Function, sp.Pow, Root, LongDecimal) if n.is_number}
         masked = [expr.xreplace(numbers) for expr in exprs]
         shared, results = sp.cse(masked, temporaries) if isinstance(exprs[0], sp.Expr) else ([], masked)
         back = {slot: number for number, slot in numbers.items()}

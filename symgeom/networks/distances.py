@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-3
 
 
 @lru_cache(maxsize=32)
-def _radial_kernel(laws: Laws) -> Formula:
+def radial_kernel(laws: Laws) -> Formula:
     """E[u·φ′(u)·v·φ′(v)]."""
     quantity = QUANTITIES["kernel"].like(
         "radial_kernel", lambda f, case: Definition(Mean.of((f.dilated(),) * 2, (first_variance, second_variance)))
@@ -68,7 +68,7 @@ def split_distance(
         )
         start, length = s2[lost[rows], None, None], step[lost[rows], None, None]
         a, b = np.broadcast_arrays(start + length * outer[:, None], start + length * outer[:, None] * inner)
-        values = layer.two_points(_radial_kernel(layer.laws), a**2, b**2, np.zeros(a.shape)) / (a * b)
+        values = layer.two_points(radial_kernel(layer.laws), a**2, b**2, np.zeros(a.shape)) / (a * b)
         return 2 * (values @ inner_weights) @ outer_weights
 
     radial[lost] = 0

@@ -1,6 +1,7 @@
 """The one-layer laws in the coordinates q and c, set up to be called again and again."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -22,10 +23,15 @@ class Layer:
     """All at weight_var = 1. A correlation is given by its gap 1 − c, which keeps its digits near c = 1."""
 
     def __init__(
-        self, laws: Laws, span: tuple[float, float] = PROMISED_VARIANCES, count: int = 0, strict: bool = True
+        self,
+        laws: Laws,
+        span: tuple[float, float] = PROMISED_VARIANCES,
+        count: int = 0,
+        strict: bool = True,
+        c_is_exact: bool = False,
     ) -> None:
         self.laws = laws
-        self.evaluator = cache(partial(_evaluator, span=span, count=count, strict=strict))
+        self.evaluator = cache(partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict))
 
     def one_point(self, formula: Formula, q: Any) -> Array:
         return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})
@@ -43,11 +49,18 @@ class Layer:
         return self.one_point(self.laws.chi1, q)
 
     def distance(self, q: Any, gap: Any) -> Array:
+        q, gap = np.broadcast_arrays(q, gap)
+        # A closed ξ cancels at small gaps, and a closed K̇ is then far quicker than quadrature.
+        if self.laws.derivative_kernel.closed_form and np.all((gap < 1e-5) & (q > 1e-200)):
+            with suppress(AccuracyError):
+                return 2 * q * gap * self.mean_slope_kernel(q.ravel(), q.ravel(), gap.ravel()).reshape(q.shape)
         return self.evaluator(self.laws.xi)({"q": q, **correlation(gap)})
 
     def mean_slope_kernel(self, q1: Array, q2: Array, gap: Array) -> Array:
         """The mean of K̇ over c in [1 − gap, 1]. By Price's theorem it is K's slope, with nothing cancelled."""
-        theta = 2 * np.arcsin(np.sqrt(np.maximum(gap, 1e-200) / 2))
+        theta = 2 * np.arcsin(np.sqrt(np.maximum(gap, 1e-280) / 2))
+
+        peak = self.two_points(self.laws.derivative_kernel, q1, q2, 0 * gap)
 
         def rule(order: int, rows: Array) -> Array:
             nodes, weights = special.roots_sh_legendre(order)
@@ -55,14 +68,17 @@ class Layer:
             values = self.two_points(
                 self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2
             )
-            return (values * np.sin(t)) @ weights * theta[rows] / (2 * np.sin(theta[rows] / 2) ** 2)
+            mean = (values * np.sin(t)) @ weights * theta[rows] / (2 * np.sin(theta[rows] / 2) ** 2)
+            # A peak at c = 1 that is narrower than the first node must not pass for convergence.
+            misses_peak = np.isfinite(peak[rows]) & (np.abs(values[:, 0] - peak[rows]) > np.abs(peak[rows]) / 2)
+            return np.where(misses_peak, order * mean, mean)
 
         return until_settled(rule, len(theta), (2, 3, 8, 14, 30, 70, 160))
 
 
-def _evaluator(formula: Formula, span: tuple[float, float], count: int, strict: bool) -> Evaluator:
-    spans = (span,) * (2 if formula.quantity.kind == "two points" else 1)
-    return Evaluator(replace(formula.compiled.law, symmetric=False), Forecast(spans, None, count), strict)
+def _evaluator(forecast: Forecast, strict: bool, formula: Formula) -> Evaluator:
+    spans = forecast.variances * (2 if formula.quantity.kind == "two points" else 1)
+    return Evaluator(replace(formula.compiled.law, symmetric=False), replace(forecast, variances=spans), strict)
 
 
 def correlation(gap: Any) -> dict[str, Array]:

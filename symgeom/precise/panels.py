@@ -140,7 +140,7 @@ def _initial_panels(make: Maker, mp: Any, s: Any, breaks: list[Any]) -> list[tup
         start, length = rough.mpf(s * lo), rough.mpf(s * (hi - lo))
         is_near = min(abs(lo), abs(hi)) < 32 and length > 1e-18 * abs(start) and len(panels) < _MAX_PANELS
         columns = zip(*(inner(start + length * node) for node in nodes), strict=True) if is_near else ()
-        if any(min(max(column), 700) - max(min(column), -700) > 3.5 for column in columns):
+        if any(min(max(column), 700) - max(min(column), -700) > 3.5 + min(map(abs, column)) / 12 for column in columns):
             pending += [(lo, (lo + hi) / 2), ((lo + hi) / 2, hi)]
         else:
             panels.append((lo, hi))

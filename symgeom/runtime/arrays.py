@@ -50,13 +50,11 @@ def evaluate(law: Law, **arguments: Any) -> Any:
     with np.errstate(all="ignore"):
         scalars = {name: np.float64(array.flat[0]) for name, array in given.items() if array.size == 1}
         arrays = {name: array for name, array in given.items() if name not in scalars}
-        least, most = (
-            scalars | {name: np.float64(reduce(array, axis=None)) for name, array in arrays.items()}
-            for reduce in (np.fmin.reduce, np.fmax.reduce)
-        )
+        ranges = {name: _extremes(array) for name, array in given.items()}
+        least, most = ({name: np.float64(ends[k]) for name, ends in ranges.items()} for k in (0, 1))
         for name in given:  # The extremes stand for all, except in the one rule that ties arguments together.
             check_values({name: np.array([least[name], most[name]])})
-        forecast = _forecast(least, most, values.size)
+        forecast = _forecast(least, most, values.size, all(is_whole for _, _, is_whole in ranges.values()))
         if law.symmetric:
             forecast = replace(forecast, variances=tuple(sorted(forecast.variances)))
         evaluator = Evaluator(law, forecast)
@@ -78,11 +76,18 @@ def evaluate(law: Law, **arguments: Any) -> Any:
     return values
 
 
+def _extremes(array: Array) -> tuple[Any, Any, bool]:
+    """Least and greatest, and whether there is no NaN."""
+    if np.isnan(least := array.min()):
+        return np.fmin.reduce(array, axis=None), np.fmax.reduce(array, axis=None), False
+    return least, array.max(), True
+
+
 def _where(condition: Any, yes: Any, no: Any) -> Any:
-    return np.where(condition, yes, no) if np.any(condition) else no
+    return np.where(condition, yes, no) if condition.any() else no
 
 
-def _forecast(least: dict[str, Any], most: dict[str, Any], count: int) -> Forecast:
+def _forecast(least: dict[str, Any], most: dict[str, Any], count: int, has_no_nan: bool) -> Forecast:
     low, high = coordinates(least, np.where), coordinates(most, np.where)
     if np.isinf(high.get("q", 0)):
         raise ArgumentError("weight_var*activity + bias_var must be finite")
@@ -94,4 +99,10 @@ def _forecast(least: dict[str, Any], most: dict[str, Any], count: int) -> Foreca
         spans = [(min(spans)[0], max(hi for _, hi in spans))] * 2
     has_one_angle = "c" in least and least["c"] == most["c"]
     angle = float(angle_of(low["one_minus_c"], low["one_plus_c"])) if has_one_angle else None
-    return Forecast(tuple(spans), angle, count)
+    is_known = (
+        has_no_nan
+        and all(low[name] > 0 for name in VARIANCES if name in low)
+        and not {"overlap", "distance"} & set(low)
+    )
+    edge = float(min(high.get("one_minus_c", 1), low.get("one_plus_c", 1))) if is_known else None
+    return Forecast(tuple(spans), angle, count, edge, c_is_exact="c" in least)

@@ -28,6 +28,10 @@ class SafeRegion:
     hi: float
     edge: float
 
+    def covers(self, forecast: Forecast) -> bool:
+        lo, hi = forecast.span
+        return forecast.edge is not None and self.edge <= forecast.edge and self.lo <= lo and hi <= self.hi
+
 
 class Evaluator:
     """One law, for points that the forecast describes. It keeps its tables from one call to the next."""
@@ -48,11 +52,13 @@ class Evaluator:
             region = self.safe_region(at) if max(self.forecast.count, math.prod(shape)) >= _WORTH_SURVEYING else None
             if region is None:
                 return self._careful({name: _spread_out(value, shape) for name, value in at.items()}).reshape(shape)
-            values = np.array(np.broadcast_to(self._closed_form(at)(FLOATS, **at), shape), float)
-            if (is_unsafe := _outside(region, at) | ~np.isfinite(values)).any():
+            values = np.broadcast_to(self._closed_form(at)(FLOATS, **at), shape)
+            is_outside = not region.covers(self.forecast) and _outside(region, at)
+            if np.any(is_outside) or not np.isfinite(values.sum()):
+                values, is_unsafe = values.astype(float), is_outside | ~np.isfinite(values)
                 rows = np.flatnonzero(is_unsafe)
                 values.flat[rows] = self._careful({n: np.broadcast_to(v, shape).flat[rows] for n, v in at.items()})
-            return values
+            return np.asarray(values, float)
 
     def _closed_form(self, at: Point) -> Any:
         return next(b.closed for b in self.law.branches if b.when is None or np.all(b.when(FLOATS, **at)))
@@ -75,7 +81,7 @@ class Evaluator:
         q1, q2, edge, sign = np.meshgrid(
             variances, variances if is_pair else [1], edges, [1, -1][: 1 + has_angle], indexing="ij"
         )
-        if is_pair:  # Round c first, as it is for a caller.
+        if self.forecast.c_is_exact:
             edge = 1 - (1 - edge)
         at: dict[str, Any] = {"q1": q1, "q2": q2} if is_pair else {"q": q1}
         at |= {"c": sign * (1 - edge), "one_minus_c": np.where(sign > 0, edge, 2 - edge)}
@@ -187,8 +193,9 @@ class Evaluator:
         if "one_minus_c" in at:
             for name in ("one_minus_c", "one_plus_c"):
                 balls[name].rad = 3 * EPS * at[name]
-            if self.law.kind != "two points":
-                balls["c"].rad = np.where(at["one_minus_c"] == 0, 0, EPS * (1 + 3 * at["one_minus_c"]))
+            if not self.forecast.c_is_exact:
+                edge = np.minimum(at["one_minus_c"], at["one_plus_c"])
+                balls["c"].rad = np.abs(1 - np.abs(at["c"]) - edge) + 4 * EPS * edge
         ball = Ball.of(route(arithmetic, **balls)).flat()
         result = np.empty((2, len(next(iter(at.values())))))
         result[0], result[1] = ball.mid, ball.rad

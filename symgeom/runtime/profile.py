@@ -1,7 +1,7 @@
 """One side of a two-point mean: f(s·z)·exp(−z²/4) as a piecewise polynomial in z, whose L2 norm is that of f."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.polynomial import hermite_e, legendre
@@ -32,6 +32,7 @@ class Profile:
     error: float
     peak: float
     blur: float  # the relative error that rounding z causes at narrow features
+    detail: float  # the width of the narrowest panel on which the function really changes
     side: int = 1
     _cells: dict[float, tuple[int, Array]] = field(default_factory=dict)
 
@@ -44,9 +45,7 @@ class Profile:
 
     def mirrored(self) -> "Profile":
         deltas = [(-z, order, weight * (-1) ** order) for z, order, weight in self.deltas]
-        return Profile(
-            self.curve, -self.kinks, deltas, self.shift, self.norm, self.error, self.peak, self.blur, -self.side
-        )
+        return replace(self, kinks=-self.kinks, deltas=deltas, side=-self.side, _cells={})
 
     def sharp_edges(self, blur: float) -> Array:
         """The edges that a Gaussian of this width cannot take for smooth."""
@@ -131,5 +130,8 @@ def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
         blur = EPS * float(np.abs(edges[1:]) @ np.ptp(values, axis=1) ** 2) / norm**2 if norm else 0.0
         scaled = [(place / s, order, weight / s ** (order + 1)) for place, order, weight in deltas if weight]
         peak = float(np.abs(values).max())
-        result.append(Profile(curve, mesher.breaks / s, scaled, float(panels.shift[index]), norm, error, peak, blur))
+        detail = float(width[np.abs(series[:, 12]) > 1e-14 * peak].min(initial=1))
+        result.append(
+            Profile(curve, mesher.breaks / s, scaled, float(panels.shift[index]), norm, error, peak, blur, detail)
+        )
     return result

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -25,17 +24,16 @@ class Function:
     def __init__(self, integrand: Integrand) -> None:
         self.integrand = integrand
         self._mesher = Mesher(integrand)
-        self._profiles = lru_cache(maxsize=8)(self._resolved)
+        self._profiles: dict[tuple[float, int], Profile] = {}
 
     def profiles(self, variances: Array, side: int = 1) -> list[Profile]:
-        return self._profiles(tuple(variances), side)
-
-    def _resolved(self, variances: tuple[float, ...], side: int) -> list[Profile]:
-        if side < 0:
-            return [profile.mirrored() for profile in self._profiles(variances, 1)]
-        distinct, index = np.unique(variances, return_inverse=True)
-        resolved = profiles(self._mesher, np.sqrt(distinct))
-        return [resolved[i] for i in index]
+        wanted = variances.tolist()
+        if len(self._profiles) > 4 * _BATCH and any((q, 1) not in self._profiles for q in wanted):
+            self._profiles.clear()
+        if missing := sorted({q for q in wanted if (q, 1) not in self._profiles}):
+            for q, profile in zip(missing, profiles(self._mesher, np.sqrt(missing)), strict=True):
+                self._profiles[q, 1], self._profiles[q, -1] = profile, profile.mirrored()
+        return [self._profiles[q, side] for q in wanted]
 
     def mean(self, variances: Array) -> Array:
         """E[f(u)], on the scale of E|f(u)|."""

@@ -3,15 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev
-from scipy import fft
 
+from symgeom.runtime.fit import Axis, Fit, chebyshev_transform
 from symgeom.runtime.floats import Array
-
-_CHUNK = 2048
 
 
 @dataclass(frozen=True)
@@ -22,78 +18,19 @@ class Source:
     on_grid: Callable[[Sequence[Array]], Array]
     grid_cost: Callable[[Sequence[Array]], float]  # in points
     tolerance: float
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A range of variances, spaced by their logarithm, or of angles."""
-
-    lo: float
-    hi: float
-    is_angle: bool
-
-    @property
-    def width(self) -> float:
-        return self.hi - self.lo if self.is_angle else math.log(self.hi) - math.log(self.lo)
-
-    def to_unit(self, points: Array) -> Array:
-        return (points - self.lo if self.is_angle else np.log(points / self.lo)) * (2 / self.width) - 1
-
-    def from_unit(self, unit: Any) -> Array:
-        offset = (unit + 1) * (self.width / 2)
-        return self.lo + offset if self.is_angle else self.lo * np.exp(offset)
-
-    def nodes(self) -> Array:
-        """Gaussian means are analytic for |Im log q| < π/2, which fixes how fast their coefficients fall."""
-        count = 24 if self.is_angle else min(24, 3 + math.ceil(33 / math.asinh(4.5 / max(self.width, 1e-300))))
-        return self.from_unit(-chebyshev.chebpts1(count if self.width > 0 else 1))
-
-    def halves(self) -> tuple["Axis", "Axis"]:
-        middle = float(self.from_unit(0))
-        return Axis(self.lo, middle, self.is_angle), Axis(middle, self.hi, self.is_angle)
-
-
-class Fit:
-    """A tensor Chebyshev series, compressed along each axis to the few shapes that it really has."""
-
-    def __init__(self, axes: Sequence[Axis], coefficients: Array, error: float, slack: float) -> None:
-        self.axes, self.error, self.bases = axes, error, []
-        for axis in range(coefficients.ndim):
-            unfolded = np.moveaxis(coefficients, axis, 0).reshape(coefficients.shape[axis], -1)
-            shapes, strengths, _ = np.linalg.svd(unfolded, full_matrices=False)
-            shapes = shapes[:, : max(1, np.count_nonzero(strengths > slack))]
-            degree = max(1, np.count_nonzero(np.cumsum(np.abs(unfolded).sum(axis=1)[::-1]) > slack))
-            self.bases.append(shapes[:degree].T.copy())
-            coefficients = np.moveaxis(np.tensordot(shapes.T, coefficients, (1, axis)), 0, axis)
-        self.core = coefficients
-
-    def shapes(self, axis: int, points: Array) -> Array:
-        basis = self.bases[axis]
-        if basis.shape[1] == 1:
-            return basis
-        return basis @ chebyshev.chebvander(self.axes[axis].to_unit(points), basis.shape[1] - 1).T
-
-    def __call__(self, points: Sequence[Array]) -> Array:
-        values = np.empty(len(points[0]))
-        for start in range(0, len(values), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            partial = self.core.reshape(-1, self.core.shape[-1]) @ self.shapes(len(points) - 1, points[-1][rows])
-            for axis in reversed(range(len(points) - 1)):
-                partial = partial.reshape(-1, self.core.shape[axis], partial.shape[-1])
-                partial = np.einsum("...kn,...kn->...n", partial, self.shapes(axis, points[axis][rows]))
-            values[rows] = partial[0]
-        return values
+    # The axis on which a ridge could lie unseen between these nodes, if any.
+    blind_axis: Callable[[Sequence[Axis], Sequence[Array]], int | None] = lambda axes, nodes: None
 
 
 class Table:
     """The source on one box. A box whose fit fails is halved along its worst axis."""
 
-    def __init__(self, source: Source, axes: tuple[Axis, ...]) -> None:
-        self.source, self.axes = source, axes
+    def __init__(self, source: Source, axes: tuple[Axis, ...], misfit: float = math.inf) -> None:
+        """`misfit` is by how much the fit failed on the box of twice the angle; it is 0 if that showed a singularity."""
+        self.source, self.axes, self._misfit = source, axes, misfit
         self.fit: Fit | None = None
         self.halves: tuple[int, Table, Table] | None = None
-        self._demand = 0.0
-        self._price = 0.0
+        self._demand = self._price = self._error = 0.0
 
     def __call__(self, points: Sequence[Array], foresight: float) -> Array:
         """Value and error. Each point stands for `foresight` points that are still to come."""
@@ -101,7 +38,7 @@ class Table:
             self._demand += len(points[0]) + 2
             self._consider(max(self._demand, len(points[0]) * foresight))
         if self.fit is not None:
-            return np.stack([self.fit(points), np.full(len(points[0]), self.fit.error)])
+            return np.stack([self.fit(points), np.full(len(points[0]), self._error)])
         if self.halves is None:
             return checked(self.source.at_points(points), self.source.tolerance)
         axis, *halves = self.halves
@@ -117,25 +54,33 @@ class Table:
     def _consider(self, demand: float) -> None:
         widths = [axis.width for axis in self.axes]
         if demand < max(self._price, 8):
-            return
+            return None
         if max(widths) > 3:
             return self._halve(int(np.argmax(widths)))
+        if self._misfit == 0:  # No fit reaches angle 0, so peel off the half that is clear of it.
+            return self._halve(len(widths) - 1, 0)
         nodes = [axis.nodes() for axis in self.axes]
-        self._price = 3 * self.source.grid_cost(nodes)
-        if demand >= self._price:
-            self._build(nodes)
+        self._price = 2 * self.source.grid_cost(nodes)
+        if demand < self._price:
+            return None
+        if (blind := self.source.blind_axis(self.axes, nodes)) is not None:
+            return self._halve(blind)
+        return self._build(nodes)
 
     def _build(self, nodes: list[Array]) -> None:
         values, errors, scales = self.source.on_grid(nodes)
         allowed = self.source.tolerance * scales.min() + 1e-305
         coefficients, tails = values, []
         for axis, size in enumerate(values.shape):
-            coefficients = _chebyshev_transform(coefficients, axis)
-            last = np.abs(_chebyshev_transform(values, axis).take([-1, -2] if size > 1 else [], axis))
+            coefficients = chebyshev_transform(coefficients, axis)
+            last = np.abs(chebyshev_transform(values, axis).take([-1, -2] if size > 1 else [], axis))
             tails.append(last.sum(axis).max())
-        error = 2 * errors.max() + sum(tails) + allowed / 20
-        if error <= allowed * 0.4 and np.isfinite(error):
-            self.fit = Fit(self.axes, coefficients, error, allowed / 400)
+        self._error = 2 * errors.max() + sum(tails) + allowed / 20
+        if self._error <= allowed * 0.4 and np.isfinite(self._error):
+            self.fit = Fit(self.axes, coefficients, 2e-15 * scales.min() + 1e-308)
+        elif self.axes[-1].lo == 0 and tails[-1] > allowed / 20:
+            misfit = max(tails) / allowed
+            self._halve(len(tails) - 1, misfit if misfit < self._misfit / 30 else 0)
         elif max(tails) > allowed / 20:
             self._halve(int(np.argmax(tails)))
         elif scales.max() > 2 * scales.min():
@@ -143,21 +88,17 @@ class Table:
         else:  # The values themselves are too rough, and no smaller box will mend that.
             self._price = math.inf
 
-    def _halve(self, axis: int) -> None:
+    def _halve(self, axis: int, misfit: float = math.inf) -> None:
         lower, upper = ((*self.axes[:axis], half, *self.axes[axis + 1 :]) for half in self.axes[axis].halves())
-        if self.axes[axis].width < 1e-9:
+        if self.axes[axis].width < 1e-12:
             self._price = math.inf
         else:
-            self.halves = axis, Table(self.source, lower), Table(self.source, upper)
+            # A box much smaller than those that failed may be smooth after all.
+            misfit = misfit if self.axes[axis].hi > 1e-2 else math.inf
+            self.halves = axis, Table(self.source, lower, misfit), Table(self.source, upper)
 
 
 def checked(result: Array, tolerance: float) -> Array:
     """Value and error, with an infinite error where it is too large for the scale."""
     value, error, scale = result
     return np.stack([value, np.where(error <= tolerance * scale + 1e-305, error, np.inf)])
-
-
-def _chebyshev_transform(values: Array, axis: int) -> Array:
-    coefficients = fft.dct(values, axis=axis, norm="forward") * 2
-    np.moveaxis(coefficients, axis, 0)[0] /= 2
-    return coefficients
