@@ -1,6 +1,7 @@
 """The arguments of a law, and the coordinates q and c that they fix. Written for any kind of number or array."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 from symgeom.errors import ArgumentError
@@ -34,6 +35,12 @@ def check_names(kind: str, needs: Collection[str], given: Collection[str]) -> No
         required += [kind, "weight_var"]
     if missing := [name for name in dict.fromkeys([*required, *needs]) if name not in given]:
         raise ArgumentError(f"missing argument: {', '.join(missing)}")
+
+
+def whole(value: Any, name: str, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ArgumentError(f"{name} must be a whole number from {least} to {most}")
+    return int(value)
 
 
 def violations(given: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:

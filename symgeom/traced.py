@@ -116,7 +116,9 @@ class FixedRule:
             return f.pieces[0].value(x) + 0 * x, 0 * x
         ends, total, index = [f.breaks[0] - 2, *f.breaks, f.breaks[-1] + 2], 0 * x, 0 * x
         for k, piece in enumerate(f.pieces):
-            is_inside = ((x > ends[k]) | (k == 0)) & ((x < ends[k + 1]) | (k == len(f.breaks)))
+            is_inside = ((x > ends[k]) | ((x == ends[k]) & (x != 0)) | (k == 0)) & (
+                (x < ends[k + 1]) | (k == len(f.breaks))
+            )
             total = xp.where(
                 is_inside, piece.value(xp.where(is_inside, x, (ends[k] + ends[k + 1]) / 2 + 0 * x)) + 0 * x, total
             )

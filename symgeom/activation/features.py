@@ -19,8 +19,12 @@ def cancels_at_zero(near: sp.Expr) -> bool:
         series = [taylor.powers(term, 3, exact=False) for term in terms]
         first = min((min(found) for found in series if found), default=None)
         leading = [found.get(first, sp.S.Zero) for found in series]
-        total = sp.Add(*leading)
-        if first is None or not total.is_number or abs(total) < sum(map(abs, leading)) / 100:
+        leading = [value.xreplace(dict.fromkeys(value.free_symbols, sp.S.One)) for value in leading]
+        if (
+            first is None
+            or not all(value.is_real for value in leading)
+            or abs(sp.Add(*leading)) < sum(map(abs, leading)) / 100
+        ):
             return True
     return False
 

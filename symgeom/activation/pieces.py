@@ -18,7 +18,7 @@ Span = tuple[sp.Expr, sp.Expr, sp.Expr]
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, Choice)
 
 
-def decompose(expr: sp.Expr, case: Case) -> Distribution:
+def decompose(expr: sp.Expr, case: Case, allows_poles: bool = False) -> Distribution:
     spans = _spans(expr, -sp.oo, sp.oo, case)
     breaks, pieces = [], [forms.canonical(spans[0][2])]
     for lo, _, raw in spans[1:]:
@@ -32,7 +32,7 @@ def decompose(expr: sp.Expr, case: Case) -> Distribution:
             raise ReadingError(f"the formula gives no value {_stretch(lo, hi)}")
         for place, side in ((lo, 1), (hi, -1)):
             try:
-                if not place.is_infinite and not piece.has(AppliedUndef):
+                if not (allows_poles or place.is_infinite or piece.has(AppliedUndef)):
                     limit(piece, place, side)
             except Unbounded:
                 raise ReadingError(f"the function has a pole at x = {place}") from None

@@ -18,6 +18,7 @@ from symgeom.activation.spelling import GREEK, VARIABLES, latin_name
 from symgeom.errors import ArgumentError, ReadingError, SymgeomError
 
 _RESERVED = {*symbols.ARGUMENTS, "u", "v"}
+_SIGNS = {"positive": sp.Gt, "nonnegative": sp.Ge, "negative": sp.Lt, "nonpositive": sp.Le}
 _OWN = (special.Phi, special.sigmoid, special.softplus, special.Choice, sp.Add, sp.Mul, AppliedUndef)
 
 
@@ -27,6 +28,7 @@ class Activation:
 
     expr: sp.Expr
     name: str | None = None
+    assumed: sp.Basic = sp.true  # the signs that SymPy symbols declared, and may have been simplified by
 
     @property
     def parameters(self) -> tuple[sp.Symbol, ...]:
@@ -45,7 +47,9 @@ class Activation:
             if name not in known:
                 raise ArgumentError(f"{key} is not a parameter of this activation; it has {', '.join(known) or 'none'}")
             exact[known[name]] = exact_number(value, name)
-        return Activation(rebuilt(self.expr, exact)) if exact else self
+        if (assumed := self.assumed.xreplace(exact)) == sp.false:
+            raise ArgumentError(f"the parameters' symbols assume that {self.assumed}")
+        return Activation(rebuilt(self.expr, exact), assumed=assumed) if exact else self
 
 
 def read(phi: Any) -> Activation:
@@ -65,7 +69,15 @@ def read(phi: Any) -> Activation:
     if not isinstance(phi, sp.Expr):
         raise ReadingError(f"an activation is a name, a formula or a SymPy expression, not {type(phi).__name__}")
     try:
-        return Activation(_in_x(rebuilt(phi, {}), typed=False))
+        real = phi.xreplace({s: sp.Symbol(s.name, real=True) for s in phi.free_symbols if s.is_real is None})
+        expr = _in_x(rebuilt(real.doit().rewrite(sp.sinc, sp.sin), {}), typed=False)
+        signs = [
+            (rebuilt(s, {}), kind)
+            for s in phi.free_symbols
+            for fact, kind in _SIGNS.items()
+            if s.assumptions0.get(fact)
+        ]
+        return Activation(expr, assumed=sp.And(*(kind(s, 0) for s, kind in signs if s != symbols.x and expr.has(s))))
     except RecursionError:
         raise ReadingError("past the size limit: the expression is nested too deeply") from None
 
@@ -125,6 +137,10 @@ def _in_x(expr: sp.Expr, typed: bool) -> sp.Expr:
             raise ReadingError(f"{name[:50]!r} cannot name a parameter: use up to 40 letters, digits and underscores")
         if typed and name[-1] == "x" and (len(name) == 2 or name[:-1] in GREEK):
             raise ReadingError(f"{name!r} is ambiguous: write {name[:-1]}*x, or give the parameter another name")
+        if typed and name in ("I", "j"):
+            raise ReadingError(
+                f"{name!r} may be the imaginary unit: an activation is real, and a parameter needs another name"
+            )
         if typed and name == "X":
             raise ReadingError("the formula has both x and X: write the variable one way")
         if variable is None:

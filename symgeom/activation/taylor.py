@@ -15,6 +15,7 @@ _RICCATI = {sp.exp: (0, 1, 0), sp.tanh: (1, 0, -1), sp.tan: (1, 0, 1), sigmoid: 
 _PAIRED = {sp.sin: (sp.cos, 1, -1), sp.cos: (sp.sin, -1, 1), sp.sinh: (sp.cosh, 1, 1), sp.cosh: (sp.sinh, 1, 1)}
 _SATURATING = (sp.exp, sp.tanh, sp.sech, sp.erf, Phi, sigmoid, softplus)
 _FLOAT_DIGITS = 80
+_MAX_OPERATIONS = 20_000
 t = sp.Dummy("t", positive=True)
 
 
@@ -90,6 +91,8 @@ class _Expander:
         total = sp.Add(*terms)
         if total.is_Float:
             return total if abs(total) > max(map(abs, terms)) * 1e-60 else sp.S.Zero
+        if not (self.exact or total.is_polynomial()) or sp.count_ops(total) > _MAX_OPERATIONS:
+            raise NoSeries  # Coefficients that are not polynomials in the parameters swell without end.
         return total if total.is_Number else sp.expand(total)
 
     def _dot(self, a: list[sp.Expr] | tuple[sp.Expr, ...], b: list[sp.Expr] | tuple[sp.Expr, ...], n: int) -> sp.Expr:

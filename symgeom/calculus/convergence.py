@@ -1,6 +1,6 @@
 """Where the means of a law exist."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -32,7 +32,7 @@ def divergences(mean: Mean, case: Case) -> list[Divergence]:
     if sp.oo in (a, b):
         return [Divergence(sp.true, 0, "the activation grows faster than any Gaussian falls")]
     determinant = (1 - 2 * a * q1) * (1 - 2 * b * q2) - 4 * c**2 * a * b * q1 * q2
-    ends = {_far_sign(f, side) for f in mean.functions for side in (-1, 1)}
+    ends = {_far_sign(f, side, case) for f in mean.functions for side in (-1, 1)}
     is_positive = ends in ({1}, {-1}) and all(left == right for left, right in sides)
     reason = "the activation grows faster than the Gaussian falls"
     return [
@@ -57,7 +57,7 @@ def _singularities(f: Distribution) -> list[Divergence]:
 def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:
     ends = [(rate, side) for rate, side in zip(growth.rates(f, case), (-1, 1), strict=True) if rate != 0]
     reason = "the integrand grows as fast as the Gaussian falls"
-    beyond = [(sp.true if rate == sp.oo else 2 * rate * q > 1, _far_sign(f, side)) for rate, side in ends]
+    beyond = [(sp.true if rate == sp.oo else 2 * rate * q > 1, _far_sign(f, side, case)) for rate, side in ends]
     found = [Divergence(when, sign, reason) for when, sign in dict.fromkeys(beyond)]
     if len({sign for _, sign in beyond}) > 1:
         found.insert(
@@ -68,16 +68,19 @@ def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:
             piece = f.pieces[0 if side < 0 else -1]
             sign = _sign_of_limit(sp.expand(piece * sp.exp(-rate * x**2)), side)
             found.append(Divergence(2 * rate * q >= 1, sign if len({sign for _, sign in beyond}) == 1 else 0, reason))
-    return list(dict.fromkeys(found))
+    covered = {replace(d, condition=d.condition.lhs > d.condition.rhs) for d in found if isinstance(d.condition, sp.Ge)}
+    return [d for d in dict.fromkeys(found) if d not in covered]
 
 
 def _is_square(piece: sp.Expr) -> bool:
     return all(factor.is_nonnegative or (factor.is_Pow and factor.exp.is_even) for factor in sp.Mul.make_args(piece))
 
 
-def _far_sign(f: Distribution, side: int) -> int:
-    piece = f.pieces[0 if side < 0 else -1]
-    return 1 if _is_square(piece) else _sign_of_limit(piece, side)
+def _far_sign(f: Distribution, side: int, case: Case) -> int:
+    if _is_square(piece := f.pieces[0 if side < 0 else -1]):
+        return 1
+    constant, rest = piece.as_independent(x, as_Add=False)
+    return case.sign(constant) * _sign_of_limit(rest, side)
 
 
 def _sign_of_limit(expr: sp.Expr, side: int) -> int:

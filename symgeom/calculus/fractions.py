@@ -1,5 +1,6 @@
 """Rational functions with factored denominators. SymPy's own take a multivariate gcd at every step."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,6 +22,18 @@ def _factored(ring: Any, polynomial: PolyElement) -> tuple[Any, Powers]:
 
 def factored(polynomial: PolyElement) -> tuple[Any, Powers]:
     return _factored(polynomial.ring, polynomial)
+
+
+def _may_divide(factor: PolyElement, polynomial: PolyElement) -> bool:
+    """A factor divides the value at any whole point too, and that is far quicker to try than a long division."""
+    small, large = (
+        sum(
+            int(k) * math.prod((1009 + 4 * i * i) ** n for i, n in enumerate(m) if n)
+            for m, k in p.clear_denoms()[1].items()
+        )
+        for p in (factor, polynomial)
+    )
+    return not small or large % small == 0
 
 
 @dataclass(frozen=True)
@@ -64,7 +77,12 @@ class Fraction:
     def reduced(self) -> "Fraction":
         top, bottom = self.top, self._counter()
         for factor in bottom:
-            while bottom[factor]:
+            if factor.is_generator and top:
+                axis = factor.LM.index(1)
+                power = min(bottom[factor], *(monomial[axis] for monomial in top))
+                top, bottom[factor] = top.quo_term(((factor**power).LM, sp.QQ.one)), bottom[factor] - power
+                continue
+            while bottom[factor] and _may_divide(factor, top):
                 quotient, remainder = top.div(factor)
                 if remainder:
                     break

@@ -1,6 +1,7 @@
 """E[f(u)] and E[f(u)·g(v)] as expressions: the family by rule, the rest as an unevaluated expectation."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
@@ -41,6 +42,13 @@ class Integration:
                 constants += [*shape.exponent, *gate_constants, *polynomial.values()]
         self._field = Field(constants)
         self._writer = Writer(self._field, variances)
+
+    @property
+    def size(self) -> float:
+        """Roughly, the number of terms in the closed form."""
+        return math.prod(
+            sum((1 + max(p)) ** (1.5 if s.gates else 1) for s, p in terms.items()) for terms, _ in self._parts
+        )
 
     @cached_property
     def _products(self) -> list[tuple[list[tuple[Shape, dict[int, sp.Expr]]], Moments]]:
@@ -119,7 +127,7 @@ class Integration:
             rules.append(("soft gate", "The normal CDF is a step on one more Gaussian variable."))
         if any(max(polynomial) > 0 for _, polynomial in choice):
             rules.append(("Stein's lemma", "Each power comes off by integration by parts."))
-        if moments.level_means:
+        if moments.is_gated:
             rules.append(("orthant", "The gates leave the probability that they are open, or its density at an edge."))
         title = ", ".join(rule for rule, _ in rules) or "constant"
         text = " ".join(sentence for _, sentence in rules) or "The density integrates to 1."

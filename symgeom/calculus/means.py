@@ -1,6 +1,7 @@
 """A Gaussian mean as a symbol, so that a law is an ordinary expression in its means."""
 
 import hashlib
+import math
 from typing import Literal
 
 import sympy as sp
@@ -72,9 +73,11 @@ def without_spreads(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace({mean: mean.without_spread() for mean in means_in(expr)})
 
 
-def integrated(expr: sp.Expr) -> sp.Expr:
+def integrated(expr: sp.Expr, max_size: float = math.inf) -> sp.Expr:
     expr = without_spreads(expr)
     means = means_in(expr)
+    if any(integration(mean.functions, mean.variances).size > max_size for mean in means):
+        return expr.xreplace({mean: mean.unevaluated() for mean in means})
     if isinstance(expr, Mean):
         return expr.integrated()
     result = expr.xreplace({mean: mean.integrated() for mean in means})

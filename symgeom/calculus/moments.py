@@ -18,6 +18,16 @@ class Atom:
     covariance: Fraction | None = None
 
 
+@dataclass(frozen=True)
+class _Gaussian:
+    """exp(exponent)·√radicand times a normal distribution."""
+
+    exponent: Fraction
+    radicand: Fraction
+    mean: list[Fraction]
+    covariance: list[list[Fraction]]
+
+
 # Which gates a derivative has pinned to their edge. Every derivative of the orthant is a sum over these.
 Pinned = tuple[int, ...]
 Mixture = dict[Pinned, Fraction]
@@ -37,18 +47,15 @@ class Moments:
         self._tilt(covariance, shapes)
         gates = [(axis, gate) for axis, shape in enumerate(shapes) for gate in shape.gates]
         slopes = [(axis, field(gate.slope)) for axis, gate in gates]
-        self.level_means = [
-            (s * self.mean[a] + field(g.offset)).reduced() for (a, s), (_, g) in zip(slopes, gates, strict=True)
-        ]
-        self._cross = [[row[axis] * slope for axis, slope in slopes] for row in self.covariance]
-        self.level_covariance = [
-            [
-                (slope * self._cross[axis][k] + (field(gates[j][1].noise) if j == k else 0)).reduced()
-                for k in range(len(gates))
-            ]
-            for j, (axis, slope) in enumerate(slopes)
-        ]
-        self._atoms: dict[Pinned, Atom] = {}
+        levels = [(axis, slope, gate) for (axis, slope), (_, gate) in zip(slopes, gates, strict=True)]
+        # One Gaussian vector holds the variables and then the levels.
+        means = self.mean + [(slope * self.mean[axis] + field(gate.offset)).reduced() for axis, slope, gate in levels]
+        rows = [row + [row[axis] * slope for axis, slope in slopes] for row in self.covariance]
+        rows += [[(slope * entry).reduced() for entry in rows[axis]] for axis, slope in slopes]
+        for j, (_, gate) in enumerate(gates, start=len(shapes)):
+            rows[j][j] += field(gate.noise)
+        self.is_gated = bool(gates)
+        self._states = {(0,) * len(gates): _Gaussian(self.exponent, self.radicand, means, rows)}
         self._moments: dict[tuple[tuple[int, ...], tuple[int, ...]], Mixture] = {}
         self._orders = tuple(gate.order for _, gate in gates)
 
@@ -78,7 +85,8 @@ class Moments:
         total = _combined([(w, self._moment(powers, self._orders)) for powers, w in weights.items()])
         result: dict[Atom, Fraction] = {}
         for pinned, weight in total.items():
-            result[self.atom(pinned)] = weight + result.get(self.atom(pinned), 0)
+            atom = self.atom(pinned)
+            result[atom] = weight + result.get(atom, 0)
         return result
 
     def _moment(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Mixture:
@@ -88,11 +96,13 @@ class Moments:
         return self._moments[powers, orders]
 
     def _stein(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Mixture:
-        axis = next(i for i, power in enumerate(powers) if power)
-        lower = _shifted(powers, axis, -1)
-        parts = [(self.mean[axis], lower, orders)]
-        parts += [(self.covariance[axis][k] * n, _shifted(lower, k, -1), orders) for k, n in enumerate(lower) if n]
-        parts += [(cross, lower, _shifted(orders, j, 1)) for j, cross in enumerate(self._cross[axis])]
+        """Applied under the Gaussian that is conditioned on the pinned levels, it leaves those alone."""
+        pinned = orders if max(orders, default=0) <= 1 else (0,) * len(orders)
+        state, axis = self._conditioned(pinned), next(i for i, power in enumerate(powers) if power)
+        lower, row = _shifted(powers, axis, -1), state.covariance[axis]
+        parts = [(state.mean[axis], lower, orders)]
+        parts += [(row[k] * n, _shifted(lower, k, -1), orders) for k, n in enumerate(lower) if n]
+        parts += [(cross, lower, _shifted(orders, j, 1)) for j, cross in enumerate(row[len(powers) :])]
         return _combined([(weight, self._moment(p, o)) for weight, p, o in parts if weight])
 
     def _orthant(self, orders: tuple[int, ...]) -> Mixture:
@@ -100,8 +110,8 @@ class Moments:
         if max(orders, default=0) <= 1:
             return {orders: self.field.one}
         j = orders.index(max(orders))
-        lower, m, cov = _shifted(orders, j, -1), self.level_means, self.level_covariance
-        none = (0,) * len(self.mean)
+        lower, none, state = _shifted(orders, j, -1), (0,) * len(self.mean), self._conditioned((0,) * len(orders))
+        m, cov = state.mean[len(none) :], [row[len(none) :] for row in state.covariance[len(none) :]]
         if len(orders) == 2 and orders[1 - j]:
             k = 1 - j
             determinant = cov[0][0] * cov[1][1] - cov[0][1] * cov[0][1]
@@ -113,25 +123,29 @@ class Moments:
             parts += [(-cov[j][k] / cov[j][j], _shifted(lower, k, 1)) for k in range(len(orders)) if k != j]
         return _combined([(weight, self._moment(none, o)) for weight, o in parts if weight])
 
+    def _conditioned(self, pinned: Pinned) -> _Gaussian:
+        """Pinning a level to 0 leaves its density there, and conditions everything else."""
+        if pinned not in self._states:
+            state, j = self._conditioned(_shifted(pinned, pinned.index(1), -1)), len(self.mean) + pinned.index(1)
+            level, column = state.mean[j], state.covariance[j]
+            gains = [entry / column[j] for entry in column]
+            self._states[pinned] = _Gaussian(
+                state.exponent - level * level / column[j] / 2,
+                state.radicand / (column[j] * self.field(2 * sp.pi)),
+                [(mean - gain * level).reduced() for mean, gain in zip(state.mean, gains, strict=True)],
+                [
+                    [(entry - gain * other).reduced() for entry, other in zip(row, column, strict=True)]
+                    for row, gain in zip(state.covariance, gains, strict=True)
+                ],
+            )
+        return self._states[pinned]
+
     def atom(self, pinned: Pinned) -> Atom:
-        """Pinning a level to 0 leaves its density there, and conditions the other level."""
-        if pinned not in self._atoms:
-            exponent, radicand = self.exponent, self.radicand
-            levels = {j: (mean, self.level_covariance[j][j]) for j, mean in enumerate(self.level_means)}
-            covariance = self.level_covariance[0][1] if len(levels) == 2 else None
-            for j in (j for j, is_pinned in enumerate(pinned) if is_pinned):
-                mean, variance = levels.pop(j)
-                exponent -= mean * mean / variance / 2
-                radicand /= variance * self.field(2 * sp.pi)
-                if covariance is not None:
-                    gain = covariance / variance
-                    levels = {
-                        k: ((m - gain * mean).reduced(), (v - gain * covariance).reduced())
-                        for k, (m, v) in levels.items()
-                    }
-                    covariance = None
-            self._atoms[pinned] = Atom(exponent.reduced(), radicand.reduced(), tuple(levels.values()), covariance)
-        return self._atoms[pinned]
+        state = self._conditioned(pinned)
+        free = [j for j, is_pinned in enumerate(pinned, start=len(self.mean)) if not is_pinned]
+        levels = tuple((state.mean[j], state.covariance[j][j].reduced()) for j in free)
+        covariance = state.covariance[free[0]][free[1]] if len(free) == 2 else None
+        return Atom(state.exponent.reduced(), state.radicand.reduced(), levels, covariance)
 
 
 def _shifted(counts: tuple[int, ...], index: int, change: int) -> tuple[int, ...]:

@@ -32,6 +32,8 @@ def at_large_variance(f: Distribution, case: Case, q: sp.Symbol, order: int) -> 
     if len(f.pieces) == 1:  # The mean of a pure wave falls faster than every power.
         family, rest = terms.split(f, 0)
         if waves := {shape: p for shape, p in family.items() if shape.oscillates and shape.exponent[2] == 0}:
+            for shape in waves:
+                case.sign(shape.exponent[1].coeff(sp.I))  # A frequency of 0 is a case of its own.
             f = Distribution(
                 (), (rest.pieces[0] + terms.as_expr({s: p for s, p in family.items() if s not in waves}),), f.deltas
             )

@@ -188,7 +188,10 @@ class Writer:
 def collected(expr: sp.Expr) -> sp.Expr:
     """A sum of results, collected again on its transcendental factors."""
     if not expr.is_Add:
-        return _product(*(collected(f) if f.is_Add else f for f in sp.Mul.make_args(expr)))
+        factors = [factor.as_base_exp() for factor in sp.Mul.make_args(expr)]
+        return _product(
+            *(_common_factor_out(collected(base), True) ** e if base.is_Add else base**e for base, e in factors)
+        )
     groups: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
     for term in _terms(expr):
         factors = sp.sift(sp.Mul.make_args(term), _is_transcendental, binary=True)
@@ -216,7 +219,7 @@ def _terms(expr: sp.Expr) -> list[sp.Expr]:
     return [expr] if inner is None else [part * (expr / inner) for part in _terms(inner)]
 
 
-def _common_factor_out(total: sp.Expr) -> sp.Expr:
+def _common_factor_out(total: sp.Expr, with_numbers: bool = False) -> sp.Expr:
     """Unlike `sympy.factor_terms`, this looks at one level only, and takes √q out of q."""
     if not total.is_Add:
         return total
@@ -227,7 +230,7 @@ def _common_factor_out(total: sp.Expr) -> sp.Expr:
         exponents = [term.get(base, sp.S.Zero) for term in powers]
         if all(e.is_Rational for e in exponents) and (min(exponents) > 0 or max(exponents) < 0):
             common *= base ** min(exponents, key=abs)
-    unit = sp.gcd_list(numbers) if len({abs(number) for number in numbers}) == 1 else sp.S.One
+    unit = sp.gcd_list(numbers) if with_numbers or len({abs(number) for number in numbers}) == 1 else sp.S.One
     return _product(
         unit, common, sp.Add(*(_product(n / unit, r / common) for n, r in zip(numbers, rests, strict=True)))
     )

@@ -13,6 +13,7 @@ import sympy as sp
 
 from symgeom.activation.features import inner_arguments
 from symgeom.blueprint import Integrand, Piece
+from symgeom.errors import UndefinedError
 from symgeom.mpfunctions import context
 from symgeom.precise import gaussian
 from symgeom.precise.digits import exact
@@ -41,11 +42,11 @@ class Reference:
         if name.endswith("kernel"):
             return self._pair(int(name != "kernel"), at["q1"], at["q2"], at["c"])
         (norm, norm_error), (value, error) = self._mean(0, at["q"]), self._pair(0, at["q"], at["q"], at["c"])
-        return (
-            (value / norm, (error + norm_error) / norm)
-            if name == "psi"
-            else (2 * (norm - value), 2 * (error + norm_error))
-        )
+        if name == "xi":
+            return 2 * (norm - value), 2 * (error + norm_error)
+        if not norm:
+            raise UndefinedError("psi has no value: χ0 is 0")
+        return value / norm, (error + norm_error) / norm
 
     def _mean_square(self, order: int, q: Fraction) -> tuple[Any, Any]:
         if any(self.jumps(lower) for lower in range(order)) or self._is_singular(order):

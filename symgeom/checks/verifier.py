@@ -9,6 +9,7 @@ from typing import Any
 
 import mpmath
 import numpy as np
+import sympy as sp
 
 from symgeom.activation.cases import Case, explore, sample_values
 from symgeom.activation.pieces import decompose
@@ -66,6 +67,8 @@ def verify(
         raise ArgumentError('claims is a mapping, such as {"chi1": "weight_var/2"}')
     laws.chi0.lambdify()  # An undefined function has no numbers: that is bad input, not an inconclusive check.
     settings = list(_settings(laws))
+    if not settings:
+        raise ArgumentError("no values were found at which the activation is defined: bind its parameters")
     jobs: list[Callable[[], Iterable[Check]]]
     if claims:
         read = [(laws[name], read_claim(claim, laws[name])) for name, claim in claims.items()]
@@ -81,17 +84,23 @@ def verify(
 
 
 def _settings(laws: Laws) -> Iterator[Setting]:
-    """One for each case of the parameters."""
-    for outcome in explore(laws.activation.expr, decompose):
-        for skip in range(8):
-            if (values := sample_values(outcome.case.condition, laws.activation.parameters, skip)) is None:
-                break
+    """One for each case of the parameters, and as many more as it takes to try each with both signs."""
+    parameters, assumed = laws.activation.parameters, laws.activation.assumed
+    cases = [outcome.case.condition & assumed for outcome in explore(laws.activation.expr, decompose)]
+    signed = [[case & (sign * p > 0) for case in cases] for p in parameters for sign in (1, -1)]
+    tried: list[dict[Any, Any]] = []
+    for options in [[case] for case in cases] + signed:
+        if any(option.xreplace(values) == sp.true for option in options for values in tried):
+            continue
+        for values in (sample_values(option, parameters, skip) for skip in range(3) for option in options):
             with suppress(ReadingError):
-                fixed = laws.bind(values)
-                splits = decompose(fixed.activation.expr, Case()).breaks
-                reference = cache(partial(Reference, fixed.activation.expr, splits))
-                yield Setting({symbol.name: Fraction(str(value)) for symbol, value in values.items()}, fixed, reference)
-                break
+                if values is not None:
+                    fixed = laws.bind(values)
+                    splits = decompose(fixed.activation.expr, Case()).breaks
+                    exact_values = {symbol.name: Fraction(str(value)) for symbol, value in values.items()}
+                    tried.append(values)
+                    yield Setting(exact_values, fixed, cache(partial(Reference, fixed.activation.expr, splits)))
+                    break
 
 
 def _cases(formula: Formula, settings: list[Setting]) -> Iterator[tuple[Setting, Arguments]]:
@@ -235,7 +244,7 @@ def _fixed_point_checks(setting: Setting, network: MeanField | None, digits: int
             else laws.xi(**{k: float(v) for k, v in arguments.items()})
         )
 
-    tiny = Fraction(1, 10 ** (2 * digits + 20))
+    tiny = min(at["activity"], Fraction(1)) / 10 ** (2 * digits + 20)
     yield check(names[0], f"A = chi0(A) = {float(point.activity):.10g} {where}", lambda: point.activity, laws.chi0, {})
     if point.distance > 0:
         detail = f"D = xi(D) = {float(point.distance):.10g} {where}"

@@ -33,5 +33,9 @@ class Plan:
     signed: bool = False
     symmetric: bool = False
 
+    @property
+    def is_closed(self) -> bool:
+        return all(part.is_closed for part in self.parts)
+
     def renamed(self, name: str) -> "Plan":
         return replace(self, name=name)

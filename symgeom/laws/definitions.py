@@ -26,7 +26,7 @@ class Definition:
 
     means: sp.Expr
     scale: sp.Expr | None = None
-    vanishing_at_zero: bool = False
+    undefined: tuple[sp.Basic, ...] = ()  # equalities under which it divides by zero
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Quantity:
     define: Callable[[Distribution, Case], Definition]
     tolerance: float = 1e-12
     signed: bool = False
+    allows_poles: bool = False
 
     def like(self, name: str, define: Callable[[Distribution, Case], Definition]) -> "Quantity":
         """Another mean with the same arguments."""
@@ -88,7 +89,11 @@ def _psi(f: Distribution, case: Case) -> Definition:
         for side in (-1, 1)
         if compare(lo, sp.S.Zero, case) < (side > 0) and compare(hi, sp.S.Zero, case) > -(side < 0)
     ]
-    return Definition(Mean.of((f, f), (q, q)) / _mean_square(f), sp.S.One, bool(at_zero) and not any(at_zero))
+    undefined = [sp.Eq(q, 0, evaluate=False)] if at_zero and not any(at_zero) else []
+    sizes = {sp.factor_terms(piece).as_independent(x, as_Add=False)[0] for piece in f.pieces} - {sp.S.Zero}
+    if sizes and all(size.is_zero is None for size in sizes):
+        undefined.append(sp.And(*(sp.Eq(size, 0) for size in sizes)))
+    return Definition(Mean.of((f, f), (q, q)) / _mean_square(f), sp.S.One, tuple(undefined))
 
 
 def _xi(f: Distribution, case: Case) -> Definition:
@@ -140,4 +145,5 @@ EXPECTATION = Quantity(
     expectation((sp.Function("f")(x),), (q,)),
     lambda f, case: Definition(Mean.of((f,), (q,))),
     signed=True,
+    allows_poles=True,
 )

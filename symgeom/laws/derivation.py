@@ -1,5 +1,7 @@
 """From a definition to the parts of a law: one for each case of the parameters, and each region of divergence."""
 
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -38,23 +40,38 @@ def coordinate_definitions(kind: str) -> dict[sp.Symbol, sp.Expr]:
     return variance | ({c: correlation[kind].subs(variance)} if kind in correlation else {})
 
 
-def solve(expr: sp.Expr, quantity: Quantity, variables: tuple[sp.Symbol, ...]) -> list[Solution]:
-    """The quantity, differentiated in each of the variables."""
+def solve(
+    expr: sp.Expr,
+    quantity: Quantity,
+    variables: tuple[sp.Symbol, ...],
+    finish: Callable[[tuple[Part, ...], Case], tuple[Part, ...]] = lambda parts, case: parts,
+    max_size: float = math.inf,
+) -> list[Solution]:
+    """The quantity, differentiated in each of the variables. `finish` works on the result, and may split cases too.
+
+    A closed form that would be larger than `max_size` is left unevaluated.
+    """
 
     def in_case(special: sp.Expr, case: Case) -> Solution:
-        phi = decompose(special, case) if case.signs or case.values else _decomposed(special)
-        return Solution(case, phi, _parts(phi, case, quantity, variables))
+        poles = quantity.allows_poles
+        phi = decompose(special, case, poles) if case.signs or case.values else _decomposed(special, poles)
+        return Solution(case, phi, finish(_parts(phi, case, quantity, variables, max_size), case))
 
     solutions = [outcome.result for outcome in explore(expr, in_case)]
-    return [_across_boundary(s, solutions) if _fixes(s.case, variables) else s for s in solutions]
+    if not any(_fixes(s.case, variables) for s in solutions):
+        return solutions
+    lower = solve(expr, quantity, variables[:-1], max_size=max_size)
+    return [_across_boundary(s, solutions, lower) if _fixes(s.case, variables) else s for s in solutions]
 
 
 @lru_cache(maxsize=64)
-def _decomposed(expr: sp.Expr) -> Distribution:
-    return decompose(expr, Case())
+def _decomposed(expr: sp.Expr, allows_poles: bool) -> Distribution:
+    return decompose(expr, Case(), allows_poles)
 
 
-def _parts(phi: Distribution, case: Case, quantity: Quantity, variables: tuple[sp.Symbol, ...]) -> tuple[Part, ...]:
+def _parts(
+    phi: Distribution, case: Case, quantity: Quantity, variables: tuple[sp.Symbol, ...], max_size: float
+) -> tuple[Part, ...]:
     try:
         definition = quantity.define(phi, case)
     except Infinite as infinite:
@@ -62,7 +79,7 @@ def _parts(phi: Distribution, case: Case, quantity: Quantity, variables: tuple[s
         return (Part(sp.true, sp.nan if variables else sp.oo, reason=reason),)
     if definition.means.has(sp.nan, sp.zoo):
         return (Part(sp.true, sp.nan, reason="χ0 is 0"),)
-    guards = [Part(sp.Eq(q, 0, evaluate=False), sp.nan, reason="χ0 is 0")] if definition.vanishing_at_zero else []
+    guards = [Part(condition, sp.nan, reason="χ0 is 0") for condition in definition.undefined]
     for mean in means_in(without_spreads(definition.means)):
         is_whole = not variables and not (definition.means / mean).has(Mean)
         for found in divergences(mean, case):
@@ -82,7 +99,7 @@ def _parts(phi: Distribution, case: Case, quantity: Quantity, variables: tuple[s
     scale = None if variables or definition.scale is None else integrated(definition.scale)
     if scale is not None and scale.has(sp.Integral):
         scale = None
-    return (*guards, Part(sp.true, integrated(forms[0]), tuple(dict.fromkeys(forms)), scale))
+    return (*guards, Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), scale))
 
 
 def _chain(form: sp.Expr, variable: sp.Symbol, kind: str, rule: Rule) -> sp.Expr:
@@ -100,11 +117,18 @@ def _fixes(case: Case, variables: tuple[sp.Symbol, ...]) -> bool:
     return bool(variables) and any(equality.has(*variables) for equality in equalities)
 
 
-def _across_boundary(boundary: Solution, solutions: list[Solution]) -> Solution:
-    """Where a parameter is pinned, the derivative in it exists if the formulas on all sides meet there."""
-    sides = [s for s in solutions if not s.case.values and 0 not in s.case.signs.values()]
-    values = [s.parts[-1].expr.xreplace(boundary.case.values) for s in sides]
-    if values and not values[0].has(sp.nan, sp.zoo) and all(same(values[0], value) for value in values[1:]):
+def _across_boundary(boundary: Solution, solutions: list[Solution], lower: list[Solution]) -> Solution:
+    """Where a parameter is pinned, a derivative exists if its formulas meet there, and so do those that it is of."""
+
+    def is_open(solution: Solution) -> bool:
+        return not solution.case.values and 0 not in solution.case.signs.values()
+
+    def meet(group: list[Solution]) -> bool:
+        values = [s.parts[-1].expr.xreplace(boundary.case.values) for s in group]
+        return bool(values) and not values[0].has(sp.nan, sp.zoo) and all(same(values[0], v) for v in values[1:])
+
+    sides = [s for s in solutions if is_open(s)]
+    if meet(sides) and meet([s for s in lower if is_open(s) or s.case.values == boundary.case.values]):
         return replace(boundary, parts=sides[0].parts)
     reason = "the activation changes shape at this value of the parameter"
     return replace(boundary, parts=(Part(sp.true, sp.nan, reason=reason),))

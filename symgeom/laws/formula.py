@@ -8,12 +8,13 @@ from typing import Any
 import sympy as sp
 
 from symgeom import symbols
+from symgeom.activation.cases import Case
 from symgeom.activation.reader import Activation, exact_number, parameter_name
-from symgeom.arguments import SIGNATURES, VARIANCES
+from symgeom.arguments import SIGNATURES, VARIANCES, whole
 from symgeom.calculus.expansion import expansion
 from symgeom.calculus.steps import Step
 from symgeom.compiler.loader import Compiled, load
-from symgeom.compiler.plan import Plan
+from symgeom.compiler.plan import Part, Plan
 from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.laws import derivation, narration
 from symgeom.laws.definitions import Quantity
@@ -24,6 +25,7 @@ from symgeom.special import plain_numbers
 
 MAX_DERIVATIVES = 8
 MAX_SERIES_ORDER = 30
+_MAX_FLOAT_SIZE = 1000
 
 
 class Formula:
@@ -77,11 +79,15 @@ class Formula:
 
     @cached_property
     def plan(self) -> Plan:
+        """For float64. A very long closed form is slower to derive, and to evaluate, than quadrature."""
+        return self._plan(
+            derivation.solve(self.activation.expr, self.quantity, self.variables, max_size=_MAX_FLOAT_SIZE)
+        )
+
+    def _plan(self, solutions: list[derivation.Solution]) -> Plan:
         parts = [
-            replace(
-                part, condition=part.condition if s.case.condition == sp.true else s.case.condition & part.condition
-            )
-            for s in self.solutions
+            replace(part, condition=sp.And(self.activation.assumed, s.case.condition, part.condition))
+            for s in solutions
             for part in s.parts
         ]
         quantity, is_plain = self.quantity, not self.variables
@@ -105,7 +111,7 @@ class Formula:
 
     @cached_property
     def _precise(self) -> Compiled:
-        return load(self.plan, precise.evaluate, exact=True)
+        return load(self._plan(self.solutions), precise.evaluate, exact=True)
 
     def lambdify(self) -> Callable[..., Any]:
         """The float64 function on its own."""
@@ -120,6 +126,10 @@ class Formula:
     def evalf(self, digits: int = 30, /, **arguments: Any) -> Any:
         """An mpmath number with so many right digits. Text is read as an exact decimal."""
         digits = precise.check_digits(arguments.pop("digits", digits) if not self._is_parameter("digits") else digits)
+        for name, value in arguments.items():  # A parameter is the decimal that it shows, as in `bind`.
+            arguments[name] = (
+                str(value) if isinstance(value, float) and self._is_parameter(parameter_name(name)) else value
+            )
         exact = {name: _rational(value, name, digits) for name, value in self._python_names(arguments).items()}
         return self._precise.evaluate(digits, **exact)
 
@@ -130,32 +140,30 @@ class Formula:
         symbol = known.get(parameter_name(str(variable)))
         if symbol is None:
             raise ArgumentError(f"{self.name} has no argument {str(variable)!r}; it has {', '.join(known)}")
-        if not isinstance(order, int) or not 1 <= order <= MAX_DERIVATIVES - len(self.variables):
-            raise ArgumentError(f"the order of a derivative must be a whole number from 1 to {MAX_DERIVATIVES}")
+        order = whole(order, "the order of a derivative", 1, MAX_DERIVATIVES - len(self.variables))
         once = self._derivatives.setdefault(symbol, Formula(self.activation, self.quantity, (*self.variables, symbol)))
         return once if order == 1 else once.diff(symbol, order - 1)
 
     def series(self, variable: str | sp.Symbol = "q", point: Any = 0, order: int = 5) -> sp.Expr:
         """An asymptotic expansion, with no claim of convergence: in a variance about 0 or ∞, or in c about 0."""
-        expanded = [
-            replace(s, parts=(replace(s.parts[-1], expr=self._expanded(s, variable, point, order)),))
-            for s in self.solutions
-        ]
-        return plain_numbers(derivation.merged(expanded))
-
-    def _expanded(self, solution: derivation.Solution, variable: Any, point: Any, order: int) -> sp.Expr:
         names = [name for name in SIGNATURES[self.quantity.kind] if name in (*VARIANCES, "c")]
         if str(variable) not in names:
             raise ArgumentError(f"{self.name} expands in {' or '.join(names)}, not in {variable}")
-        if not isinstance(order, int) or not 0 <= order <= MAX_SERIES_ORDER:
-            raise ArgumentError(f"the order of a series must be a whole number from 0 to {MAX_SERIES_ORDER}")
+        order = whole(order, "the order of a series", 0, MAX_SERIES_ORDER)
         point = sp.oo if str(point).lower() in ("oo", "inf", "∞") else exact_number(point, "the point")
-        *guards, part = solution.parts
-        if guards and point == sp.oo and any(not guard.condition.has(sp.Eq) for guard in guards):
-            raise UndefinedError(f"{self.name} has no expansion at large variance: {guards[-1].reason}")
-        if not part.integrals:
-            return part.expr
-        return expansion(part.integrals[0], solution.case, symbols.ARGUMENTS[str(variable)], point, order)
+
+        def expanded(parts: tuple[Part, ...], case: Case) -> tuple[Part, ...]:
+            *guards, part = parts
+            if point == sp.oo and any(not guard.condition.has(sp.Eq) for guard in guards):
+                raise UndefinedError(f"{self.name} has no expansion at large variance: {guards[-1].reason}")
+            if not part.integrals:
+                return (part,)
+            return (
+                replace(part, expr=expansion(part.integrals[0], case, symbols.ARGUMENTS[str(variable)], point, order)),
+            )
+
+        solutions = derivation.solve(self.activation.expr, self.quantity, self.variables, expanded)
+        return plain_numbers(derivation.merged(solutions))
 
     def latex(self) -> str:
         """The equation for math mode, broken into lines where it is long."""
@@ -172,6 +180,10 @@ class Formula:
         return any(parameter.name == name for parameter in self.activation.parameters)
 
     def _python_names(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if symbols.q in self.variables and {"q", "distance"} <= arguments.keys():
+            raise ArgumentError(
+                "this derivative in q is at fixed c, not at fixed distance: give c, or vary the activity"
+            )
         if not self.activation.parameters:
             return arguments
         names = {name: parameter_name(name) for name in arguments}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy as sp
@@ -43,7 +43,7 @@ class Laws:
         return iter(self._formulas.values())
 
     def __getitem__(self, name: str) -> Formula:
-        return self._formulas[quantity_name(name)]
+        return self._formulas[quantity_name(str(name))]
 
     def bind(self, values: Mapping[Any, Any] | None = None, /, **more: Any) -> "Laws":
         """The laws with some parameters fixed. Floats and text are read as the decimals that they show."""
@@ -89,9 +89,9 @@ def quantity_name(spelling: str) -> str:
     return names[key]
 
 
-def _checked(activation: Activation) -> Activation:
+def _checked(activation: Activation, allows_poles: bool = False) -> Activation:
     with suppress(NeedsValues):  # Binding the parameters will mend that.
-        explore(activation.expr, decompose)
+        explore(activation.expr, partial(decompose, allows_poles=allows_poles))
     return activation
 
 
@@ -115,4 +115,4 @@ def bound(phi: Any) -> Laws:
 
 def expect(f: Any) -> Formula:
     """E[f(u)] for u ~ N(0, q)."""
-    return Formula(f.activation if isinstance(f, Laws) else _checked(read(f)), EXPECTATION)
+    return Formula(f.activation if isinstance(f, Laws) else _checked(read(f), allows_poles=True), EXPECTATION)

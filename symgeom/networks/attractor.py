@@ -1,16 +1,11 @@
 """Which fixed point of the activity a network reaches, if any."""
 
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
-from symgeom.laws.laws import Laws
-from symgeom.mpfunctions import context
-from symgeom.networks.crossings import NOISE, crossings, polish, variance_grid
+from symgeom.networks.crossings import NOISE, crossings, variance_grid
 from symgeom.networks.layer import Layer
-from symgeom.precise.digits import exact
 from symgeom.runtime.floats import Array
 
 _BATCH = 4096
@@ -44,7 +39,7 @@ def _attractors(layer: Layer, w: Array, b: Array, start: float, grid: Array, val
         return w[cells] * layer.activity_rate(q) - 1
 
     cells, q = np.arange(len(w)), w * start + b
-    is_monotone = not np.any(rates * grid < -1e-9 * values)
+    is_monotone = not np.any((rates * grid < -1e-9 * values) & np.isfinite(values))
     for _ in range(0 if is_monotone else _SETTLING_STEPS):  # A falling map overshoots, so follow it for real.
         following = w * layer.activity(np.minimum(q, grid[-1])) + b
         q, is_still = following, np.abs(following - q) <= 1e-9 * q
@@ -92,14 +87,3 @@ def _attractors(layer: Layer, w: Array, b: Array, start: float, grid: Array, val
 def _drift(following: Array, q: Array) -> Array:
     """The relative change of q, between −1 and 1."""
     return np.where(np.isinf(following), 1, (following - q) / (following + q))
-
-
-def precise_variance(laws: Laws, w: Fraction, b: Fraction, found: tuple[float, float, float], digits: int) -> Any:
-    """The fixed point of q to so many digits, from its float64 value and bracket."""
-    mp = context(2 * digits + 30)
-
-    def drift(q: Any) -> Any:
-        return (exact(mp, w) * laws.chi0.evalf(2 * digits + 10 if is_flat else digits + 10, q=q) + exact(mp, b)) / q - 1
-
-    is_flat = abs(float(w) * laws.chi0.diff("q")(q=found[0]) - 1) < 1e-5
-    return polish(drift, *found, digits)

@@ -73,7 +73,7 @@ def split_distance(
 
     radial[lost] = 0
     if len(lost := lost[step[lost] != 0]):
-        if any(delta.place != 0 for s in layer.laws.xi.solutions for delta in s.phi.diff().deltas):
+        if any(delta.place != 0 for s in layer.laws.chi0.solutions for delta in s.phi.diff().deltas):
             raise AccuracyError(
                 "a small distance at unequal activities cannot be followed across a jump of the activation"
             )

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from fractions import Fraction
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,20 @@ import numpy as np
 from symgeom.errors import AccuracyError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
-from symgeom.mpfunctions import context
-from symgeom.networks.attractor import Attractors, attractors, precise_variance
-from symgeom.networks.crossings import polish, solve
-from symgeom.networks.layer import Layer, span_of
+from symgeom.networks.attractor import Attractors, attractors
+from symgeom.networks.crossings import solve
+from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
 from symgeom.networks.propagation import curvature_limit
-from symgeom.precise.digits import Digits, exact
+from symgeom.networks.refinement import precise_variance, refine
+from symgeom.precise.digits import Digits
 from symgeom.printers.document import Document
 from symgeom.runtime.floats import Array
 
 # χ1 is promised to 1e-12, so float64 cannot tell a network closer to the edge than this from one on it.
 CRITICAL = 1e-12
 _LEAST_GAP = 1e-40
+# So few networks are computed point by point, which keeps two more digits than a table.
+_FEW = 16
 NOTES = {
     "unique": "The activity has one fixed point that attracts.",
     "several": "The activity has several fixed points; this is the one reached from the given start.",
@@ -80,7 +81,7 @@ class FixedPoint:
 def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension: int) -> FixedPoint:
     w, b = weights.ravel(), biases.ravel()
     with np.errstate(all="ignore"):
-        found = attractors(Layer(laws, strict=False), w, b, start)
+        found = attractors(Layer(laws, PROMISED_VARIANCES if w.size > _FEW else NO_TABLES, strict=False), w, b, start)
         values = _at_attractors(laws, w, b, found, dimension)
     if not weights.ndim and found.status[0] == "inaccurate":
         raise AccuracyError(
@@ -91,7 +92,7 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
     is_delicate = (np.abs(values["chi1"] - 1) < 1e-5) & (bend > 0) & (bend < 1e-5 * w)
     for cell in np.flatnonzero(is_delicate):
         rough = {name: value[cell] for name, value in values.items()} | {"status": found.status[cell]}
-        for name, value in _refined(
+        for name, value in refine(
             laws, Fraction(w[cell]), Fraction(b[cell]), Fraction(start), dimension, rough, 16
         ).items():
             values[name][cell] = value
@@ -101,7 +102,10 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
 
 
 def _at_attractors(laws: Laws, w: Array, b: Array, found: Attractors, dimension: int) -> dict[str, Array]:
-    layer, q = Layer(laws, span_of(found.q), strict=False), np.where(np.isfinite(found.q), found.q, np.nan)
+    layer, q = (
+        Layer(laws, span_of(found.q) if w.size > _FEW else NO_TABLES, strict=False),
+        np.where(np.isfinite(found.q), found.q, np.nan),
+    )
     slope = w * layer.activity_rate(q)
     for cell in np.flatnonzero((np.abs(slope - 1) < 1e-3) & (found.lo < found.hi) & (q > 0)):
         # So flat a map magnifies rounding errors, and float64 would misplace the point.
@@ -159,7 +163,7 @@ def _gap(layer: Layer, w: Array, q: Array, chi1: Array) -> Array:
     for function, is_mine in ((excess_gain, chi1 > 1.01), (careful_excess_gain, chi1 <= 1.01)):
         rows = np.flatnonzero(is_mine & (at_zero_correlation < -1e-14))
         hi, lo = gap[rows], np.minimum(chi1[rows] - 1, 1) / 4
-        while len(far := np.flatnonzero((function(lo, rows) <= 0) & (lo > _LEAST_GAP))) if len(rows) else False:
+        while len(rows) and len(far := np.flatnonzero((function(lo, rows) <= 0) & (lo > _LEAST_GAP))):
             hi[far], lo[far] = lo[far], lo[far] / 10
         gap[rows] = solve(function, lo, np.minimum(hi, 1), rows)
     return gap
@@ -168,58 +172,6 @@ def _gap(layer: Layer, w: Array, q: Array, chi1: Array) -> Array:
 def in_digits(laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, digits: int) -> FixedPoint:
     """Float64 says which fixed point it is, and mpmath then pins it down."""
     rough = in_floats(laws, np.array(float(w)), np.array(float(b)), float(start), dimension)
-    numbers = [field.name for field in fields(rough)][:-4]
-    if rough.status in ("unbounded", "cycle"):
-        return FixedPoint(**vars(rough) | {name: Digits.of(vars(rough)[name], digits) for name in numbers})
-    refined = _refined(laws, w, b, start, dimension, vars(rough), digits)
-    return FixedPoint(**vars(rough) | refined | {name: Digits.of(refined[name], digits) for name in numbers})
-
-
-def _refined(
-    laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, floats: dict[str, Any], digits: int
-) -> dict[str, Any]:
-    rough = SimpleNamespace(**floats)
-    # Each digit by which χ1 or the slope nears 1 is a digit lost in what follows.
-    lost = sum(
-        int(-np.log10(abs(x - 1))) if abs(x - 1) > CRITICAL else digits
-        for x in (rough.chi1, rough.activity_slope)
-        if abs(x - 1) < 1
-    )
-    working = digits + 5 + lost
-    mp = context(working + 10)
-    weight = exact(mp, w)
-    if rough.status in ("zero", "line"):
-        q = exact(mp, w * start + b) if rough.status == "line" else mp.zero
-    else:
-        q = mp.mpf(precise_variance(laws, w, b, (rough.q, rough.q / 1.5, rough.q * 1.5), working))
-    activity, chi1, chi2 = (mp.mpf(law.evalf(working, weight_var=w, q=q)) for law in (laws.chi0, laws.chi1, laws.chi2))
-    slope = weight * laws.chi0.diff("q").evalf(working, q=q)
-    tolerance = mp.mpf(10) ** -(digits + 2)
-    phase = "critical" if abs(chi1 - 1) < tolerance else "chaotic" if chi1 > 1 else "ordered"
-    gap, decay = mp.zero, chi1
-    if phase == "chaotic" and q:
-
-        def excess_gain(gap: Any) -> Any:
-            return weight * laws.xi.evalf(working, weight_var=w, q=q, distance=2 * q * gap / weight) / (2 * q * gap) - 1
-
-        guess = rough.distance * float(w) / (2 * rough.q) or float(chi1 - 1)
-        is_uncorrelated = b == 0 and abs(excess_gain(mp.one)) < tolerance * min(chi1 - 1, 1)
-        gap = mp.one if is_uncorrelated else polish(excess_gain, guess, _LEAST_GAP**4, 1, digits + 3)
-        decay = weight * laws.derivative_kernel.evalf(working, q1=q, q2=q, c=1 - mp.mpf(gap))
-    distance = 2 * q * gap / weight if gap else mp.zero
-    values = {"activity": activity, "q": q, "chi1": chi1, "chi2": chi2, "distance": distance, "activity_slope": slope}
-    values |= {
-        "overlap": ((1 - gap) * q - exact(mp, b)) / (weight * activity) if gap else mp.one if activity else mp.nan,
-        "correlation": 1 - gap if activity else mp.nan,
-    }
-    is_finite = phase == "chaotic" and mp.isfinite(chi2)
-    values["curvature"] = (
-        curvature_limit(chi1, chi2, dimension)
-        if is_finite
-        else dimension / activity
-        if q and not chi2 and phase == "critical"
-        else mp.inf
-    )
-    for name, factor in (("activity_depth", abs(slope)), ("correlation_depth", abs(decay))):
-        values[name] = mp.inf if abs(factor - 1) < tolerance else -1 / mp.log(factor)
-    return values | {"phase": phase}
+    values = vars(rough) | refine(laws, w, b, start, dimension, vars(rough), digits)
+    numbers = [name for name, value in vars(rough).items() if isinstance(value, float)]
+    return FixedPoint(**values | {name: Digits.of(values[name], digits) for name in numbers})

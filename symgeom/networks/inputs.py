@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symgeom.arguments import SLACK
+from symgeom.arguments import SLACK, whole
 from symgeom.errors import ArgumentError
 from symgeom.runtime.arrays import real_array
 from symgeom.runtime.floats import Array
@@ -27,12 +27,6 @@ def scalar(value: Any, name: str) -> float:
     if array.ndim or not np.isfinite(array):
         raise ArgumentError(f"{name} must be one finite number")
     return float(array)
-
-
-def whole(value: Any, name: str, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise ArgumentError(f"{name} must be a whole number from {least} to {most}")
-    return int(value)
 
 
 def per_layer(value: Any, name: str, depth: int) -> Array:
@@ -62,6 +56,10 @@ class Inputs:
     distance: float
     dimension: int
     curve: tuple[float, ...] | None
+
+    @property
+    def is_radial(self) -> bool:
+        return self.curve is not None and math.isclose(self.curve[0] ** 2, self.activity * self.curve[1], rel_tol=1e-14)
 
     @property
     def curve_products(self) -> Array:

@@ -17,6 +17,7 @@ from symgeom.runtime.floats import Array
 from symgeom.runtime.means import Forecast
 
 PROMISED_VARIANCES = (1e-8, 1e8)
+NO_TABLES = (1e-300, 1e-300)
 
 
 class Layer:
@@ -51,7 +52,7 @@ class Layer:
     def distance(self, q: Any, gap: Any) -> Array:
         q, gap = np.broadcast_arrays(q, gap)
         # A closed ξ cancels at small gaps, and a closed K̇ is then far quicker than quadrature.
-        if self.laws.derivative_kernel.closed_form and np.all((gap < 1e-5) & (q > 1e-200)):
+        if self.laws.derivative_kernel.plan.is_closed and np.all((gap < 1e-5) & (q > 1e-200)):
             with suppress(AccuracyError):
                 return 2 * q * gap * self.mean_slope_kernel(q.ravel(), q.ravel(), gap.ravel()).reshape(q.shape)
         return self.evaluator(self.laws.xi)({"q": q, **correlation(gap)})

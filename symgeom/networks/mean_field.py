@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symgeom.arguments import whole
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import bound
 from symgeom.networks import finite_width, fixed_point, gram, propagation
@@ -18,7 +19,6 @@ from symgeom.networks.inputs import (
     per_layer,
     read_inputs,
     scalar,
-    whole,
 )
 from symgeom.precise.digits import check_digits, fraction
 from symgeom.runtime.arrays import broadcast_shape

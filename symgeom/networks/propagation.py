@@ -28,7 +28,9 @@ def propagate(laws: Laws, weights: Array, biases: Array, inputs: Inputs) -> dict
             "activity2": runs[-1],
             "distance": _distances(layer, weights, q1, q2, runs, inputs),
         }
-        return fields | (_along_curve if inputs.curve else _on_sphere)(layer, weights, q1, inputs)
+        if inputs.curve is None:
+            return fields | _on_sphere(layer, weights, q1, inputs)
+        return fields | _along_curve(layer, weights, q1, inputs, inputs.is_radial and not biases.any())
 
 
 def activities(layer: Layer, weights: Array, biases: Array, start: Array) -> Array:
@@ -115,7 +117,7 @@ def _on_sphere(layer: Layer, weights: Array, q: Array, inputs: Inputs) -> dict[s
     return {"log_metric": log_metric, "curvature": curvature, "tangential_curvature": np.zeros_like(curvature)}
 
 
-def _along_curve(layer: Layer, weights: Array, q: Array, inputs: Inputs) -> dict[str, Array]:
+def _along_curve(layer: Layer, weights: Array, q: Array, inputs: Inputs, is_ray: bool) -> dict[str, Array]:
     """The curve is traced at unit speed at each layer, so nothing overflows. In place of p it carries s = p + g,
     which is exactly 0 where the activity is constant."""
     s = sp.Symbol("s")
@@ -123,6 +125,9 @@ def _along_curve(layer: Layer, weights: Array, q: Array, inputs: Inputs) -> dict
     state = (rec.m, rec.g, s, rec.r, rec.h)
     symbols, step = _compiled(state, tuple(rule.subs(rec.p, s - rec.g) for rule in rules.values()))
     laws = _laws_by_layer(layer, symbols, weights, q)
+    phi = layer.laws.chi0.solutions[0].phi
+    if is_ray and phi.dilated() == phi:  # A homogeneous φ maps a ray to a ray, which never crosses its kink.
+        laws = [np.where(np.isinf(law), 0, law) for law in laws]
     m, g, p, r, h = (np.full(q.shape[1], value) for value in inputs.curve or ())
     now, rows = [m, g, p + g, r, h], np.empty((3, len(q) + 1, q.shape[1]))
     for t in range(len(q) + 1):

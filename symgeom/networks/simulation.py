@@ -14,9 +14,10 @@ import joblib
 import numpy as np
 
 from symgeom.activation.reader import Activation
+from symgeom.arguments import whole
 from symgeom.errors import AccuracyError, ArgumentError
 from symgeom.laws.laws import bound
-from symgeom.networks.inputs import Geometry, Inputs, layer_widths, per_layer, read_inputs, whole
+from symgeom.networks.inputs import Geometry, Inputs, layer_widths, per_layer, read_inputs
 from symgeom.networks.neuron import Neuron, neuron
 from symgeom.runtime.floats import Array
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import mpmath
 
-from symgeom.arguments import VARIANCES, check_names, coordinates, violations
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations, whole
 from symgeom.blueprint import Branch, Integrand, Law
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.mpfunctions import context
@@ -91,9 +91,7 @@ def fraction(value: Any, name: str) -> Fraction:
 
 
 def check_digits(digits: Any) -> int:
-    if isinstance(digits, bool) or not hasattr(digits, "__index__") or not 1 <= digits <= MAX_DIGITS:
-        raise ArgumentError(f"digits must be a whole number from 1 to {MAX_DIGITS}")
-    return int(digits)
+    return whole(digits, "digits", 1, MAX_DIGITS)
 
 
 def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:

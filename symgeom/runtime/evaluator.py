@@ -37,7 +37,7 @@ class Evaluator:
     """One law, for points that the forecast describes. It keeps its tables from one call to the next."""
 
     def __init__(self, law: Law, forecast: Forecast, strict: bool = True) -> None:
-        """Unless `strict`, a point that has no checked value gives NaN."""
+        """Unless `strict`, a point that has no checked value gives NaN, and one that overflows gives ±∞."""
         self.law, self.forecast, self.strict = law, forecast, strict
         self._means: dict[tuple[float, ...], Means] = {}
         self._regions: dict[tuple[float, ...], SafeRegion | None] = {}
@@ -92,7 +92,7 @@ class Evaluator:
         if branch.closed is None or not applies.all():
             return None
         exact, plain = self._attempt(branch.closed, BALLS, at), branch.closed(FLOATS, **at)
-        allowed = self._allowed(branch, exact, at, None) / 2
+        plain, allowed = _spread_out(plain, (q1.size,)), self._allowed(branch, exact, at, None) / 2
         is_bad = (~((exact[1] <= allowed) & (np.abs(plain - exact[0]) <= allowed)) & np.isfinite(plain)).reshape(
             q1.shape
         )
@@ -133,7 +133,7 @@ class Evaluator:
                 self._refuse(AccuracyError, "is beyond the range of float64 (evalf can give it)", at, is_huge)
             reason = "the integrand oscillates, cancels or is singular"
             self._refuse(AccuracyError, f"cannot be computed to {self.law.tolerance:g} ({reason})", at, ~is_good)
-            result[0][~is_good] = np.nan
+            result[0][~is_good & ~(is_huge & (result[0] > 0) & (self.law.kind == "one point"))] = np.nan
         return result[0]
 
     def _estimate(self, branch: Branch, at: Point) -> tuple[Array, Array]:
@@ -210,7 +210,7 @@ class Evaluator:
         ((near, near_error), near_is_good), ((nearer, error), is_good) = estimates
         is_zero = (np.abs(nearer) <= np.maximum(error, 1e-3 * np.abs(near))) & (error <= 2 * near_error)
         is_settled = (np.abs(nearer - near) <= error + near_error + 1e-14 * np.abs(near)) & (error <= 2 * near_error)
-        is_infinite = np.abs(nearer) - error >= 1e3 * (np.abs(near) + near_error)
+        is_infinite = np.abs(nearer) - error > 1e3 * (np.abs(near) + near_error)
         trends = [np.isinf(nearer) | is_infinite, is_zero, is_settled]
         value = np.select(trends, [np.copysign(np.inf, nearer), 0, nearer], np.nan)
         return value, is_good & near_is_good & ~np.isnan(value)

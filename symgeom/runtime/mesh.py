@@ -11,18 +11,18 @@ from symgeom.runtime.ball import BALLS, Ball, times_power_of_two
 from symgeom.runtime.floats import EPS, Array
 
 ORDER = 20
-_ROOTS, _WEIGHTS = legendre.leggauss(ORDER)
+_TOP = legendre.Legendre.basis(ORDER)
 # One Newton step and the textbook weights: the library's are a few roundings off.
-_ROOTS = _ROOTS - legendre.Legendre.basis(ORDER)(_ROOTS) / legendre.Legendre.basis(ORDER).deriv()(_ROOTS)
-_WEIGHTS = 2 / ((1 - _ROOTS**2) * legendre.Legendre.basis(ORDER).deriv()(_ROOTS) ** 2)
-NODES, WEIGHTS = (_ROOTS + 1) / 2, _WEIGHTS / _WEIGHTS.sum()
+_ROOTS = _TOP.roots() - _TOP(_TOP.roots()) / _TOP.deriv()(_TOP.roots())
+_MASSES = 1 / ((1 - _ROOTS**2) * _TOP.deriv()(_ROOTS) ** 2)
+NODES, WEIGHTS = (_ROOTS + 1) / 2, _MASSES / _MASSES.sum()
 TO_LEGENDRE = np.linalg.inv(legendre.legvander(_ROOTS, ORDER - 1)).T
 _TO_SLOPES = 2 * TO_LEGENDRE @ legendre.legval(_ROOTS, legendre.legder(np.eye(ORDER)))
 
 # In standard deviations. The far panels only look for mass where there should be none.
 _HALF_GRID = np.array([1, 2, 3, 4.5, 6, 8, 10, 12, 16, 24, 32, 48, 128, 1024, 16384])
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0], _HALF_GRID])
-_UNDERFLOW = -1100
+LEAST_EXPONENT = -1100
 _MAX_PANELS = 40_000
 _MAX_ROUNDS = 400
 
@@ -83,7 +83,7 @@ class Mesher:
             tail = np.abs(values @ TO_LEGENDRE[:, -2:]).sum(axis=1)
             work += np.bincount(owner, minlength=count)
             is_done = (share * tail**norm <= 1e-15**norm * total) | (tail <= 4 * noise.max(axis=1) + 30 * EPS)
-            is_done |= (top[owner] < _UNDERFLOW) | ~np.isfinite(total)
+            is_done |= (top[owner] < LEAST_EXPONENT) | ~np.isfinite(total)
             is_done |= (hi - lo < 1e-13 * np.abs(lo)) | (work[owner] > _MAX_PANELS) | (round_number == _MAX_ROUNDS - 1)
             mass += np.bincount(owner[is_done], own_mass[is_done], count)
             # Gauss's rule is exact to twice the degree, so a mean suffers far less from the tail than a value does.
@@ -112,8 +112,8 @@ class Mesher:
                     (np.abs(values[:, 0]) * (lo == place) + np.abs(values[:, -1]) * (hi == place)) * rounding / s / 4
                 )
         size, error = (np.bincount(owner, part, count) ** (1 / norm) for part in (masses, faults))
-        error = np.where((top < _UNDERFLOW) & np.isfinite(fault.max()), 0, error + 4 * EPS * size)
-        return Panels(owner, lo / s, hi / s, width, values, np.maximum(top, 3 * _UNDERFLOW), size, error)
+        error = np.where((top < LEAST_EXPONENT) & np.isfinite(fault.max()), 0, error + 4 * EPS * size)
+        return Panels(owner, lo / s, hi / s, width, values, np.maximum(top, 3 * LEAST_EXPONENT), size, error)
 
     def _sample(self, lo: Array, hi: Array, s: Array, norm: int) -> tuple[Array, Array, Array]:
         """Values and their error bounds, each panel scaled by its own power of two."""

@@ -9,7 +9,7 @@ from scipy.interpolate import PPoly
 
 from symgeom.runtime.ball import Ball
 from symgeom.runtime.floats import EPS, Array
-from symgeom.runtime.mesh import NODES, ORDER, TO_LEGENDRE, WEIGHTS, Mesher
+from symgeom.runtime.mesh import LEAST_EXPONENT, NODES, ORDER, TO_LEGENDRE, WEIGHTS, Mesher
 
 _TO_POWERS = np.array(
     [[(-1) ** (n + k) * math.comb(n, k) * math.comb(n + k, k) for k in range(ORDER)] for n in range(ORDER)], float
@@ -116,7 +116,7 @@ def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
         rows = np.arange(starts[index], starts[index + 1])
         norm, error = float(panels.size[index]), float(panels.error[index])
         masses = panels.width[rows] * (panels.values[rows] ** 2 @ WEIGHTS)
-        felt = np.flatnonzero((masses > 1e-33 * norm**2) & (panels.shift[index] > -1100))
+        felt = np.flatnonzero((masses > 1e-33 * norm**2) & (panels.shift[index] > LEAST_EXPONENT))
         rows = rows[felt[0] : felt[-1] + 1] if len(felt) else rows[len(rows) // 2 :][:1]
         values, width = panels.values[rows] * bool(len(felt)), panels.width[rows]
         # Two steps, since the powers are well conditioned only once the coefficients decay.

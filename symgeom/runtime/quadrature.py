@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.polynomial import hermite_e
 from scipy import special
 
 from symgeom.blueprint import Integrand
@@ -48,7 +49,7 @@ class Function:
         for place, order, weight in self.integrand.deltas:
             z, weight = Ball.of(place).flat().mid / deviations, Ball.of(weight).flat()
             density = np.exp(-z * z / 2) / deviations ** (order + 1)
-            size = np.where(density == 0, 0, density * (np.abs(z) + math.sqrt(order)) ** order)
+            size = np.where(density == 0, 0, density * np.abs(hermite_e.hermeval(1j * z, [0] * order + [1])))
             result[0] += weight.mid * np.where(density == 0, 0, density * special.eval_hermitenorm(order, z))
             result[1] += size * (weight.rad + abs(weight.mid) * EPS * (4 + 3 * np.minimum(z * z, 2000)))
             result[2] += size * abs(weight.mid)

@@ -26,7 +26,7 @@ class Table:
     """The source on one box. A box whose fit fails is halved along its worst axis."""
 
     def __init__(self, source: Source, axes: tuple[Axis, ...], misfit: float = math.inf) -> None:
-        """`misfit` is by how much the fit failed on the box of twice the angle; it is 0 if that showed a singularity."""
+        """`misfit` is by how much the fit failed on the box of twice the angle; 0 if that showed a singularity."""
         self.source, self.axes, self._misfit = source, axes, misfit
         self.fit: Fit | None = None
         self.halves: tuple[int, Table, Table] | None = None

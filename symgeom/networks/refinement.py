@@ -1,0 +1,82 @@
+"""A fixed point to any number of digits. Float64 has said which one it is; mpmath confirms it and pins it down."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+from symgeom.errors import AccuracyError
+from symgeom.laws.laws import Laws
+from symgeom.mpfunctions import context
+from symgeom.networks.crossings import polish
+from symgeom.networks.propagation import curvature_limit
+from symgeom.precise.digits import exact
+
+
+def _drift(laws: Laws, w: Fraction, b: Fraction, q: Any, digits: int) -> Any:
+    mp = context(digits + 10)
+    return (exact(mp, w) * laws.chi0.evalf(digits, q=q) + exact(mp, b)) / q - 1
+
+
+def precise_variance(laws: Laws, w: Fraction, b: Fraction, found: tuple[float, float, float], digits: int) -> Any:
+    """The fixed point of q, from its float64 value and bracket."""
+    is_flat = abs(float(w) * laws.chi0.diff("q")(q=found[0]) - 1) < 1e-5
+    return polish(lambda q: _drift(laws, w, b, q, digits + 10 + 20 * is_flat), *found, digits)
+
+
+def _is_confirmed(laws: Laws, w: Fraction, b: Fraction, status: str, digits: int) -> bool:
+    """Whether a verdict that has no root to refine still holds at this precision."""
+    tolerance = context(15).mpf(10) ** -(digits + 2)
+    if status == "line":
+        return bool(abs(_drift(laws, w, b, 1, digits + 5)) < tolerance)
+    if status == "zero":
+        return bool(exact(context(digits + 10), w) * laws.chi0.diff("q").evalf(digits + 5, q=0) - 1 < tolerance)
+    if status == "unbounded" and laws.chi0.closed_form:
+        return bool(_drift(laws, w, b, 10 ** (digits + 20), digits + 5) > -tolerance)
+    return True
+
+
+def refine(
+    laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, rough: Mapping[str, Any], digits: int
+) -> dict[str, Any]:
+    """The fields that change."""
+    status = rough["status"]
+    if not _is_confirmed(laws, w, b, status, digits):
+        raise AccuracyError(
+            "the fixed point cannot be placed: the variances are within a rounding of a change of regime"
+        )
+    if status in ("unbounded", "cycle"):
+        return {}
+    # Each digit by which χ1 or the slope nears 1 is a digit lost in what follows.
+    nearness = [min(abs(rough[name] - 1), 1) for name in ("chi1", "activity_slope")]
+    working = digits + 5 + sum(int(-math.log10(near)) if near > 1e-12 else digits for near in nearness)
+    mp = context(working + 10)
+    weight, tolerance = exact(mp, w), mp.mpf(10) ** -(digits + 2)
+    if status in ("zero", "line"):
+        q = exact(mp, w * start + b) if status == "line" else mp.zero
+    else:
+        q = mp.mpf(precise_variance(laws, w, b, (rough["q"], rough["q"] / 1.5, rough["q"] * 1.5), working))
+    activity, chi1, chi2 = (mp.mpf(law.evalf(working, weight_var=w, q=q)) for law in (laws.chi0, laws.chi1, laws.chi2))
+    slope = weight * laws.chi0.diff("q").evalf(working, q=q)
+    phase = "critical" if abs(chi1 - 1) < tolerance else "chaotic" if chi1 > 1 else "ordered"
+    values = {"activity": activity, "q": q, "chi1": chi1, "chi2": chi2, "activity_slope": slope, "phase": phase}
+    decay = chi1
+
+    def excess_gain(gap: Any) -> Any:
+        return weight * laws.xi.evalf(working, weight_var=w, q=q, distance=2 * q * gap / weight) / (2 * q * gap) - 1
+
+    if phase == "chaotic" and q:
+        guess = rough["distance"] * float(w) / (2 * rough["q"]) or float(chi1 - 1)
+        is_uncorrelated = b == 0 and abs(excess_gain(mp.one)) < tolerance * min(chi1 - 1, 1)
+        gap = mp.one if is_uncorrelated else mp.mpf(polish(excess_gain, guess, 1e-300, 1, digits + 3))
+        decay = weight * laws.derivative_kernel.evalf(working, q1=q, q2=q, c=1 - gap)
+        values |= {"distance": 2 * q * gap / weight, "correlation": 1 - gap}
+        values["overlap"] = ((1 - gap) * q - exact(mp, b)) / (weight * activity)
+        values["curvature"] = curvature_limit(chi1, chi2, dimension) if mp.isfinite(chi2) else mp.inf
+    else:
+        is_straight = q and not chi2 and phase == "critical"
+        values |= {"distance": mp.zero, "curvature": dimension / activity if is_straight else mp.inf}
+        values |= dict.fromkeys(("overlap", "correlation"), mp.one if activity else mp.nan)
+    for name, factor in (("activity_depth", abs(slope)), ("correlation_depth", abs(decay))):
+        values[name] = mp.inf if abs(factor - 1) < tolerance else -1 / mp.log(factor)
+    return values

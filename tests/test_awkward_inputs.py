@@ -1,0 +1,100 @@
+"""Degenerate values, special parameters and singular integrands."""
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import symgeom as sg
+from symgeom.symbols import q
+
+a = sg.symbols.parameter("a")
+
+
+@pytest.mark.parametrize("text", ["tanh", "elu"])
+def test_no_distance_stays_none_at_zero_variance(text):
+    assert sg.derive(text).xi(q=0, c=1) == 0
+    assert list(sg.MeanField(text, 0).propagate(2).distance) == [1, 0, 0]
+
+
+def test_constant_closed_forms_on_many_points():
+    assert (sg.derive("sign").chi0(q=np.linspace(1, 2, 20_000)) == 1).all()
+    assert sg.MeanField("x", 1).gram([[1, 2], [3, 4]], depth=1).ntk == pytest.approx(np.array([[5, 11], [11, 25]]))
+
+
+@pytest.mark.parametrize(
+    ("text", "claim"), [("max(x, a*x)", "q*(1 + a*abs(a))/2"), ("step(x - a)", "Phi(-abs(a)/sqrt(q))")]
+)
+def test_claims_are_tried_with_both_signs_of_a_parameter(text, claim):
+    assert not sg.verify(text, 10, claims={"chi0": claim}).passed
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("relu", "1.9999999999999999", 0), ("relu", "1.9999999999999999", "0.1"), ("erf", "0.78539816339744830962", 0)],
+)
+def test_digits_do_not_take_a_regime_on_trust_from_float64(arguments):
+    with pytest.raises(sg.AccuracyError, match="change of regime"):
+        sg.MeanField(*arguments).fixed_point(digits=30)
+
+
+def test_a_second_derivative_across_a_jump():
+    second = sg.derive("step(x)*cos(x)").chi0.diff("q", np.int64(2))
+    assert second(q=[0, 1e-8, 1e-6]) == pytest.approx(np.exp([0, -2e-8, -2e-6]), rel=1e-12)
+
+
+def test_assumptions_on_a_symbol_are_enforced():
+    positive = sp.Symbol("a", positive=True)
+    formula = sg.expect(sp.Abs(positive) * sp.Symbol("x") ** 2)
+    assert formula(q=1, a=2) == 2
+    with pytest.raises(sg.UndefinedError):
+        formula(q=1, a=-1)
+
+
+def test_special_values_of_a_parameter():
+    with pytest.raises(sg.UndefinedError, match="χ0 is 0"):
+        sg.derive("a*relu(x)").psi(q=1, c=0.5, a=0)
+    with pytest.raises(sg.UndefinedError, match="changes shape"):
+        sg.derive("sign(a*x)").chi0.diff("a")(q=1, a=0)
+    assert sg.derive("cos(a*x)").chi0.series("q", sp.oo, 1).subs(a, 0).removeO() == 1
+    assert sg.derive("relu(x - a)").chi0.series("q", 0, 3).subs(a, -2).removeO() == 4 + q
+
+
+@pytest.mark.parametrize("text", ["x/(1 + a*exp(-x))", "mish(x + a)", "log(a + exp(x))", "celu(x, a)"])
+def test_parameters_inside_functions(text):
+    laws = sg.derive(text)
+    around = [laws.bind(a=value).chi0(q=0.7) for value in (1.9999, 2, 2.0001)]
+    assert laws.chi0(q=0.7, a=2) == pytest.approx(around[1], rel=1e-12)
+    assert laws.chi0.diff("a")(q=0.7, a=2) == pytest.approx((around[2] - around[0]) / 2e-4, rel=1e-6)
+
+
+def test_a_derivative_in_q_does_not_pass_for_one_at_fixed_distance():
+    with pytest.raises(sg.ArgumentError, match="fixed c"):
+        sg.derive("erf").xi.diff("q")(weight_var=2, q=1, distance=0.3)
+
+
+def test_a_high_degree_between_kinks():
+    laws = sg.derive("relu(1 - abs(x))^8")
+    assert laws.kernel.closed_form and laws.kernel(q1=1, q2=2, c=0) == pytest.approx(
+        np.prod(sg.expect(laws)(q=[1, 2])), rel=1e-11
+    )
+
+
+def test_singular_expectations():
+    assert sg.expect("log(abs(x))")(q=1) == pytest.approx(-(np.euler_gamma + np.log(2)) / 2, rel=1e-12)
+    assert sg.expect("1/x^2")(q=1) == sg.expect("a*exp(x^2)")(q=1, a=1) == np.inf
+    with pytest.raises(sg.UndefinedError):
+        sg.expect("1/x")(q=1)
+
+
+def test_fast_growth():
+    assert sg.MeanField("exp(x)", 1).fixed_point().status == "unbounded"
+    [point] = sg.edge_of_chaos("exp(x)", bias_var=0.1)
+    assert (point.q, point.weight_var) == pytest.approx((1.1, np.exp(-2.2)))
+
+
+def test_a_ray_through_relu_stays_straight():
+    assert list(sg.MeanField("relu", 2).propagate(2, curve=(1, 1, 0, 0, 0)).curvature) == [0, 0, 0]
+
+
+def test_a_tiny_fixed_activity_is_verified():
+    assert sg.verify("relu(x - 4)", 5, weight_var=1, bias_var=0.1).checks[-2].status == "pass"
