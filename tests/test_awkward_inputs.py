@@ -98,3 +98,11 @@ def test_a_ray_through_relu_stays_straight():
 
 def test_a_tiny_fixed_activity_is_verified():
     assert sg.verify("relu(x - 4)", 5, weight_var=1, bias_var=0.1).checks[-2].status == "pass"
+
+
+@pytest.mark.parametrize("variance", [1e6, 1e8, 1e9, 1e13])
+def test_mass_far_out_in_the_tail_is_not_taken_for_zero(variance):
+    with pytest.raises(sg.AccuracyError):
+        sg.derive("exp(10*x)").chi0(q=variance)
+    with pytest.raises(sg.AccuracyError):  # The value is 1, from a peak whose rounding errors are too large.
+        sg.expect("exp(x - a)*tanh(x)")(q=variance, a=variance / 2)

@@ -204,9 +204,9 @@ def _named_root(g: sp.Expr, root: Root) -> sp.Expr:
     _, lo, hi = root.args
     if lo < 0 < hi and g.subs(x, 0) in (0, sp.nan):
         return sp.S.Zero
-    value = root.evalf(20)
+    value = root.evalf(12)
     for unit in (sp.S.One, sp.pi):
         guess = sp.Rational(float(value / unit)).limit_denominator(1000) * unit
-        if abs(guess - value) < 1e-12 and g.subs(x, guess) == 0:
+        if lo <= guess <= hi and g.subs(x, guess) == 0:
             return guess
     return root

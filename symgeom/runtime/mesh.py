@@ -69,23 +69,31 @@ class Mesher:
         owner, column = np.nonzero(np.diff(edges, axis=1) > 0)
         lo, hi = edges[owner, column], edges[owner, column + 1]
         kept: list[tuple[Array, ...]] = []
-        top, mass, work = np.full(count, -1e300), np.zeros(count), np.zeros(count)
+        kept_top, mass, work = np.full(count, -1e300), np.zeros(count), np.zeros(count)
         for round_number in range(_MAX_ROUNDS):
             s = deviations[owner]
             width = (hi - lo) / s
-            values, noise, shift = self._sample(lo, hi, s, norm)
-            previous = top.copy()
+            values, noise, shift, is_rising = self._sample(lo, hi, s, norm)
+            top = kept_top.copy()
             np.maximum.at(top, owner, shift)
             share = width * times_power_of_two(1.0, norm * (shift - top[owner]))
-            own_mass = share * (np.abs(values) ** norm @ WEIGHTS)
-            mass = times_power_of_two(mass, norm * (previous - top))
-            total = (mass + np.bincount(owner, own_mass, count))[owner]
+            own_mass = np.abs(values) ** norm @ WEIGHTS
+            total = (times_power_of_two(mass, norm * (kept_top - top)) + np.bincount(owner, share * own_mass, count))[
+                owner
+            ]
             tail = np.abs(values @ TO_LEGENDRE[:, -2:]).sum(axis=1)
             work += np.bincount(owner, minlength=count)
             is_done = (share * tail**norm <= 1e-15**norm * total) | (tail <= 4 * noise.max(axis=1) + 30 * EPS)
-            is_done |= (top[owner] < LEAST_EXPONENT) | ~np.isfinite(total)
+            is_done |= top[owner] < LEAST_EXPONENT
+            # However small it looks, a wide panel on which the integrand climbs outward may hide a distant peak.
+            is_done = (is_done & ~(is_rising & (width > 8))) | ~np.isfinite(total)
             is_done |= (hi - lo < 1e-13 * np.abs(lo)) | (work[owner] > _MAX_PANELS) | (round_number == _MAX_ROUNDS - 1)
-            mass += np.bincount(owner[is_done], own_mass[is_done], count)
+            previous = kept_top.copy()
+            np.maximum.at(kept_top, owner[is_done], shift[is_done])
+            added = width * own_mass * times_power_of_two(1.0, norm * np.minimum(shift - kept_top[owner], 0))
+            mass = times_power_of_two(mass, norm * (previous - kept_top)) + np.bincount(
+                owner[is_done], added[is_done], count
+            )
             # Gauss's rule is exact to twice the degree, so a mean suffers far less from the tail than a value does.
             fault = (noise**norm @ WEIGHTS) ** (1 / norm) + tail * np.where((norm == 1) & (tail < 1e-10), 0.1, 0.5)
             kept.append(tuple(part[is_done] for part in (owner, lo, hi, values, shift, fault)))
@@ -94,7 +102,7 @@ class Mesher:
             owner, lo, hi = owner[~is_done], lo[~is_done], hi[~is_done]
             middle = (lo + hi) / 2
             owner, lo, hi = np.tile(owner, 2), np.concatenate([lo, middle]), np.concatenate([middle, hi])
-        return self._gathered([np.concatenate(parts) for parts in zip(*kept, strict=True)], deviations, top, norm)
+        return self._gathered([np.concatenate(parts) for parts in zip(*kept, strict=True)], deviations, kept_top, norm)
 
     def _gathered(self, parts: list[Array], deviations: Array, top: Array, norm: int) -> Panels:
         order = np.lexsort((parts[1], parts[0]))
@@ -105,18 +113,20 @@ class Mesher:
         masses = width * (np.abs(values) ** norm @ WEIGHTS)
         faults = width * np.where(scale == 0, np.where(np.isfinite(fault), 0, np.inf), fault * scale) ** norm
         is_last = np.maximum(-lo, hi) >= _GRID[-1] * s
-        faults[is_last & (masses > 0)] = np.inf
+        is_open = is_last & (masses > 0)
+        faults[is_open] = np.inf
+        is_climbing = np.bincount(owner, is_open & (width < 1000), count) > 0  # It was followed to the very end.
         if norm == 1:  # A rounded breakpoint moves a sliver from one piece to the next.
             for place, rounding in zip(self.breaks, self._break_errors, strict=True):
                 faults += (
                     (np.abs(values[:, 0]) * (lo == place) + np.abs(values[:, -1]) * (hi == place)) * rounding / s / 4
                 )
         size, error = (np.bincount(owner, part, count) ** (1 / norm) for part in (masses, faults))
-        error = np.where((top < LEAST_EXPONENT) & np.isfinite(fault.max()), 0, error + 4 * EPS * size)
+        error = np.where((top < LEAST_EXPONENT) & np.isfinite(fault.max()) & ~is_climbing, 0, error + 4 * EPS * size)
         return Panels(owner, lo / s, hi / s, width, values, np.maximum(top, 3 * LEAST_EXPONENT), size, error)
 
-    def _sample(self, lo: Array, hi: Array, s: Array, norm: int) -> tuple[Array, Array, Array]:
-        """Values and their error bounds, each panel scaled by its own power of two."""
+    def _sample(self, lo: Array, hi: Array, s: Array, norm: int) -> tuple[Array, ...]:
+        """Values and their error bounds, each panel scaled by its own power of two; and whether they climb steeply."""
         offsets = (hi - lo)[:, None] * NODES
         u = lo[:, None] + offsets
         mid, rad, shift = np.empty_like(u), np.empty_like(u), np.zeros_like(u)
@@ -132,7 +142,8 @@ class Mesher:
         values, noise = ball.mid * scale, ball.rad * scale
         # A node is rounded; under a sharp feature away from 0 that matters, so move each value back along its slope.
         values -= (values @ _TO_SLOPES) * ((u - lo[:, None] - offsets) / (hi - lo)[:, None])
-        return values, noise, top
+        climbs = np.diff(ball.shift, axis=1) * np.sign(hi)[:, None]
+        return values, noise, top, ((climbs > 30) & (climbs < 1e250)).any(axis=1)
 
 
 def _cuts(piece: Piece, start: float, end: float) -> Array:
