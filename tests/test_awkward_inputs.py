@@ -106,3 +106,9 @@ def test_mass_far_out_in_the_tail_is_not_taken_for_zero(variance):
         sg.derive("exp(10*x)").chi0(q=variance)
     with pytest.raises(sg.AccuracyError):  # The value is 1, from a peak whose rounding errors are too large.
         sg.expect("exp(x - a)*tanh(x)")(q=variance, a=variance / 2)
+
+
+@pytest.mark.parametrize(("q1", "q2", "c"), [(0.2, 5, -0.85), (0.1, 0.1, -0.9), (3, 3, -0.999), (0.01, 1, -0.2)])
+def test_a_kernel_of_infinite_norm_keeps_its_own_digits_in_the_tail(q1, q2, c):
+    kernel = sg.derive("threshold").derivative_kernel
+    assert kernel(q1=q1, q2=q2, c=c) == pytest.approx(float(kernel.evalf(15, q1=q1, q2=q2, c=c)), rel=1e-12, abs=0)

@@ -42,13 +42,14 @@ def of_laws(activation: Activation, formulas: list[Formula], steps: bool) -> Doc
         )
         page.equation(formula.symbol, formula.shown)
         if formula.note:
-            page.say(f"Where it is not finite, {formula.note}.")
+            page.say(f"{'Here' if formula.shown.is_infinite else 'Where it is not finite,'} {formula.note}.")
         if not formula.closed_form:
             page.say("No closed form is known to the calculus; the expectation is evaluated by quadrature.")
     for formula in formulas if steps else ():
         page.heading(2, "Derivation of ", formula.symbol)
-        for step in formula.steps:
-            page.say(f"{step.rule}. {step.text}")
+        for before, step in zip((None, *formula.steps), formula.steps, strict=False):
+            if before is None or before.text != step.text:
+                page.say(f"{step.rule}. {step.text}")
             for left, right in step.equations:
                 page.equation(left, right)
     return page

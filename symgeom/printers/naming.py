@@ -8,13 +8,15 @@ from functools import lru_cache
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symgeom.activation.spelling import GREEK
 from symgeom.printers.style import Surd, as_decimal, as_expectation, as_fraction, branches
 from symgeom.special import Choice, LongDecimal, Root, with_piecewise
-from symgeom.symbols import u, v, x
+from symgeom.symbols import ARGUMENTS, u, v, x
 
-# In the average width of a letter, for a page of the article class with 25 mm margins.
-LINE = 68
-_SHORT = 50
+# In the units of `width`, for a page of the article class with 25 mm margins.
+LINE = 104
+_SHORT = 80
+_ONE_LETTER = {*ARGUMENTS, *GREEK, "chi0", "chi1", "chi2", "kernel", "derivative_kernel"}
 
 
 @lru_cache(maxsize=20_000)
@@ -24,14 +26,12 @@ def width(expr: sp.Basic) -> float:
         return len(as_decimal(expr) or max(str(expr.p), str(expr.q), key=len)) + 0.5
     if expr.is_Symbol:
         return (
-            2.2
-            if len(expr.name) < 4 or expr.name.endswith("_var")
-            else min(len(expr.name), 12)
-            if expr.is_Dummy
-            else len(expr.name)
+            2.2 if len(expr.name) < 4 or expr.name in _ONE_LETTER else len(expr.name) * (0.5 if expr.is_Dummy else 1.6)
         )
+    if isinstance(expr, sp.Heaviside):
+        return width(expr.args[0]) + 5
     if isinstance(expr, LongDecimal | Root):
-        return 18
+        return 40
     if expr.is_Add:
         return sum(map(width, expr.args)) + 2.5 * (len(expr.args) - 1)
     if expr.is_Mul:

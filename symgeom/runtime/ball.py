@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symgeom.runtime.floats import EPS, FLOATS, Array, orthant_terms
+from symgeom.runtime.floats import EPS, FLOATS, Array, orthant_tail, orthant_terms
 
 TINY = 1e-320
 _LOG2 = math.log(2)
@@ -207,12 +207,20 @@ class Balls:
 
     def Phi2(self, *values: Any) -> Ball:
         h, k, rho = map(_argument, values)
-        terms = orthant_terms(h.mid, k.mid, rho.mid)
-        rad = sum(np.abs(term) for term in terms) * EPS * (12 + np.minimum(h.mid**2, k.mid**2)) + TINY
-        for z in (h, k):
-            rad = rad + np.exp(-(z.mid**2) / 2) * (z.rad + 2 * EPS * np.abs(z.mid))
-        density = np.exp(-np.maximum(h.mid**2, k.mid**2) / 2) / np.sqrt((1 - rho.mid) * (1 + rho.mid))
-        return Ball(sum(terms), rad + np.where(rho.rad == 0, 0, density * rho.rad / 6))
+        terms, given = orthant_terms(h.mid, k.mid, rho.mid), []
+        mid = np.array(sum(terms), ndmin=1)
+        rad = sum(np.abs(term) for term in terms) * EPS * (12 + np.minimum(h.mid**2, k.mid**2)) + np.full(
+            mid.shape, TINY
+        )
+        low, high, r = np.broadcast_arrays(np.minimum(h.mid, k.mid), np.maximum(h.mid, k.mid), rho.mid, mid)[:3]
+        if (rows := (rad > 1e-13 * mid) & (r < 0) & (r > -1) & (low <= 0) & (high <= r * low)).any():
+            mid[rows], rad[rows] = orthant_tail(low[rows], high[rows], r[rows])
+        spread = np.sqrt((1 - rho.mid) * (1 + rho.mid))
+        for own, other in ((h, k), (k, h)):
+            given.append(np.nan_to_num((other.mid - rho.mid * own.mid) / spread))
+            rad = rad + np.exp(-(own.mid**2) / 2) * special.ndtr(given[-1]) * (own.rad + 2 * EPS * np.abs(own.mid))
+        density = np.exp(-(h.mid**2 + given[0] ** 2) / 2) / (6 * spread)
+        return Ball(mid, rad + np.where(rho.rad == 0, 0, density * rho.rad))
 
     def near_zero(self, x: Ball, direct: Any, coefficients: list[Any]) -> Ball:
         """Replace a value that has cancelled by its Taylor polynomial, where that is sharper and agrees with it."""

@@ -27,6 +27,19 @@ def orthant_terms(h: Any, k: Any, rho: Any) -> list[Array]:
     return [np.where((h == 0) & (k == 0), np.arccos(-rho) / (10 * math.pi), term) for term in terms]
 
 
+def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
+    """The same probability and its error, where ρ < 0 makes it too small for Owen's T: the integral over X < h of a
+    positive function, which falls from there at a known rate."""
+    spread = np.sqrt((1 - rho) * (1 + rho))
+    given = (k - rho * h) / spread
+    length = 1 / (1 / spread - h + rho * given / spread)
+    (nodes, weights), edges = special.roots_sh_legendre(20), np.array([0, 1, 3, 6, 12, 24, 40, 64])
+    steps = length[:, None] * (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
+    values = np.exp(-((h[:, None] - steps) ** 2) / 2) * special.ndtr(given[:, None] + (rho / spread)[:, None] * steps)
+    total = values @ (np.diff(edges)[:, None] * weights).ravel() * length / math.sqrt(2 * math.pi)
+    return total, total * EPS * (100 + 2 * h * h + 3 * np.abs(given) * (np.abs(k) + np.abs(h)) / spread) + 1e-305
+
+
 def _sech(z: Any) -> Array:
     decay = np.exp(-np.abs(z))
     return 2 * decay / (1 + decay * decay)
