@@ -36,7 +36,10 @@ def closed_forms() -> str:
             formula for formula in sg.derive(name) if formula.closed_form and formula.expr.is_finite is not False
         ]:
             rows.append(rf"\hline \textbf{{{escaped(name)}}} \\*[1ex]")
-            rows += [rf"$\displaystyle {formula.latex()}$ \\ \noalign{{\medskip}}" for formula in formulas]
+            rows += [
+                rf"\raisebox{{\depth}}{{$\displaystyle {formula.latex()}$}} \\ \noalign{{\medskip}}"
+                for formula in formulas
+            ]
     page = Document()
     page.heading(1, "The finite closed forms of the catalogue")
     notation(page, [formula.shown for name in NAMES for formula in sg.derive(name)])

@@ -90,11 +90,12 @@ class Integration:
     def steps(self) -> Iterator[Step]:
         sums = [family.as_expr(terms) + rest.as_expr() for terms, rest in self._parts]
         whole = expectation(tuple(sums), self.variances)
-        if self._products:
+        given = expectation(tuple(f.as_expr() for f in self.functions), self.variances)
+        if self._products and given != whole:
             yield Step(
                 "Terms",
                 "Each term is a polynomial times an exponential times gates (a step, a delta or the normal CDF).",
-                ((expectation(tuple(f.as_expr() for f in self.functions), self.variances), whole),),
+                ((given, whole),),
             )
         groups: dict[sp.Expr, list[tuple[list[tuple[Shape, dict[int, sp.Expr]]], Moments]]] = {}
         for choice, moments in self._products:
@@ -124,11 +125,26 @@ class Integration:
             for i, k in itertools.combinations_with_replacement(range(len(choice)), 2):
                 equations.append((sp.Symbol(f"S_{names[i]}{names[k]}"), write(moments.covariance[i][k])))
         if any(gate.noise != 0 for shape, _ in choice for gate in shape.gates):
-            rules.append(("soft gate", "The normal CDF is a step on one more Gaussian variable."))
+            rules.append(
+                ("soft gate", "The normal CDF at z is the chance that z exceeds one more standard normal variable.")
+            )
         if any(max(polynomial) > 0 for _, polynomial in choice):
-            rules.append(("Stein's lemma", "Each power comes off by integration by parts."))
+            rules.append(
+                ("Stein's lemma", "Each power comes off by E[uF] = E[u] E[F] + Var(u) E[dF/du] + Cov(u, v) E[dF/dv].")
+            )
         if moments.is_gated:
-            rules.append(("orthant", "The gates leave the probability that they are open, or its density at an edge."))
+            rules.append(
+                (
+                    "orthant",
+                    "Gate j is open when a Gaussian level, of mean l(j) and covariance V, is positive. P is the chance "
+                    "that all are open, and the derivative of a gate leaves a derivative of P in l(j).",
+                )
+            )
+            means, covariance = moments.levels
+            equations += [(sp.Symbol(f"l_{j}"), write(mean)) for j, mean in enumerate(means, start=1)]
+            for i, k in itertools.combinations_with_replacement(range(len(means)), 2):
+                equations.append((sp.Symbol(f"V_{i + 1}{k + 1}"), write(covariance[i][k])))
+            equations.append((sp.Symbol("P"), self._writer.probability(moments.atom((0,) * len(means)))))
         title = ", ".join(rule for rule, _ in rules) or "constant"
         text = " ".join(sentence for _, sentence in rules) or "The density integrates to 1."
         return Step(title[0].upper() + title[1:], text, (*equations, (mean, self._written(products))))

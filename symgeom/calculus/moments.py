@@ -55,6 +55,7 @@ class Moments:
         for j, (_, gate) in enumerate(gates, start=len(shapes)):
             rows[j][j] += field(gate.noise)
         self.is_gated = bool(gates)
+        self.levels = means[len(shapes) :], [row[len(shapes) :] for row in rows[len(shapes) :]]
         self._states = {(0,) * len(gates): _Gaussian(self.exponent, self.radicand, means, rows)}
         self._moments: dict[tuple[tuple[int, ...], tuple[int, ...]], Mixture] = {}
         self._orders = tuple(gate.order for _, gate in gates)
@@ -110,8 +111,7 @@ class Moments:
         if max(orders, default=0) <= 1:
             return {orders: self.field.one}
         j = orders.index(max(orders))
-        lower, none, state = _shifted(orders, j, -1), (0,) * len(self.mean), self._conditioned((0,) * len(orders))
-        m, cov = state.mean[len(none) :], [row[len(none) :] for row in state.covariance[len(none) :]]
+        lower, none, (m, cov) = _shifted(orders, j, -1), (0,) * len(self.mean), self.levels
         if len(orders) == 2 and orders[1 - j]:
             k = 1 - j
             determinant = cov[0][0] * cov[1][1] - cov[0][1] * cov[0][1]

@@ -49,6 +49,9 @@ class Writer:
         total = sp.Add(*(_product(sp.Add(*parts), factor) for factor, parts in groups.items()))
         return _shorter(_with_squares(total))
 
+    def probability(self, atom: Atom) -> sp.Expr:
+        return sp.Add(*(self.rational(coefficient) * function for coefficient, function in self._orthant(atom)))
+
     def _without_surds(self, weight: Fraction, radical: sp.Expr) -> list[tuple[Fraction, sp.Expr]]:
         """To the ring √2 and √π are variables. Move them into the radical, so that like terms meet."""
         ring = self.field.ring

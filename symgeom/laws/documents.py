@@ -8,6 +8,7 @@ from symgeom.laws.derivation import coordinate_definitions
 from symgeom.laws.formula import Formula
 from symgeom.printers import text
 from symgeom.printers.document import Document
+from symgeom.printers.naming import LINE, width
 from symgeom.special import Phi, Phi2, sigmoid, softplus
 from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2, u, v, weight_var, x
 
@@ -50,7 +51,10 @@ def of_laws(activation: Activation, formulas: list[Formula], steps: bool) -> Doc
         for before, step in zip((None, *formula.steps), formula.steps, strict=False):
             if before is None or before.text != step.text:
                 page.say(f"{step.rule}. {step.text}")
-            for left, right in step.equations:
+            short = [pair for pair in step.equations[:-1] if width(pair[1]) < LINE / 3]
+            if short:
+                page.say("With ", *(span for pair in short for span in (sp.Eq(*pair, evaluate=False), ", ")))
+            for left, right in (pair for pair in step.equations if pair not in short):
                 page.equation(left, right)
     return page
 

@@ -1,4 +1,4 @@
-"""The NNGP and NTK matrices of a data set: each block of entries goes through all layers while it is in the cache."""
+"""The NNGP and NTK matrices of a data set. Each block of entries goes through all layers, so memory stays small."""
 
 import os
 import threading
@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from symgeom.compiler.loader import load_together
 from symgeom.errors import ArgumentError
@@ -19,8 +20,8 @@ from symgeom.networks.propagation import activities
 from symgeom.runtime.arrays import real_array
 from symgeom.runtime.floats import EPS, FLOATS, Array
 
-# Closed forms want blocks that fit the cache; tables want larger ones, to spread their overhead.
-_BLOCKS = {True: (128, 256), False: (256, 512)}
+# By whether both kernels are closed. Smaller blocks fit the cache better, but keep threads waiting for the interpreter.
+_BLOCKS = {True: (96, 1024), False: (256, 512)}
 # A correlation this close to ±1 is ±1 with its rounding errors: the rows are equal or parallel.
 _ROUNDING = 24 * EPS
 _CLOSE = 1e-9
@@ -69,7 +70,9 @@ def gram(laws: Laws, weights: Array, biases: Array, first: Any, second: Any) -> 
             matrix[rows.stop :, rows] = matrix[rows, rows.stop :].T
 
     # Tables are built by whoever asks first, so only closed forms run side by side.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if run.closed_form else 1) as pool:
+    workers = min(os.cpu_count() or 1, 4) if run.closed_form else 1
+    # Idle BLAS threads spin, and would take the cores from ours.
+    with threadpool_limits(1 if workers > 1 else None), ThreadPoolExecutor(workers) as pool:
         list(pool.map(fill, range(0, len(x), height)))
     return result
 

@@ -17,6 +17,7 @@ PREAMBLE = r"""\documentclass{article}
 \setlength{\textheight}{230mm}
 \setlength{\topmargin}{-15mm}
 \setlength{\parindent}{0pt}
+\raggedright
 \allowdisplaybreaks
 """
 Span: TypeAlias = str | sp.Basic

@@ -65,7 +65,16 @@ def _grouped(factors: tuple[sp.Expr, ...]) -> sp.Expr:
     rest = [factor for factor in factors if not any(factor in group for group in groups.values())]
     if len(groups) < 2 or not any(factor.free_symbols for factor in rest):
         return sp.Mul(*factors)
-    return sp.Mul(*rest, _group(sp.Mul(*(_group(sp.Mul(*g)) if len(g) > 1 else g[0] for g in groups.values()))))
+    first, second = (_with_one_root(group) for group in groups.values())
+    constant, varying = sp.Mul(*rest).as_independent(*sp.Mul(*rest).free_symbols, as_Add=False)
+    return varying * _group(_group(constant * first) * _group(second))
+
+
+def _with_one_root(factors: list[sp.Expr]) -> sp.Expr:
+    """Each root here is of a variance, or of a factor that is positive wherever the law is finite."""
+    roots = [f for f in factors if f.as_base_exp()[0].func == _sqrt]
+    radicand = sp.Mul(*(f.as_base_exp()[0].args[0] ** f.as_base_exp()[1] for f in roots))
+    return sp.Mul(*(f for f in factors if f not in roots), _sqrt(radicand) if roots else 1)
 
 
 class PythonPrinter(StrPrinter):
@@ -76,7 +85,13 @@ class PythonPrinter(StrPrinter):
         self.exact = exact
 
     def _print(self, expr: sp.Basic, **options: object) -> str:
-        if isinstance(expr, sp.Expr) and expr.is_number and not self.exact and not _is_readable(expr):
+        if (
+            isinstance(expr, sp.Expr)
+            and expr.func != _group
+            and expr.is_number
+            and not self.exact
+            and not _is_readable(expr)
+        ):
             return repr(float(expr.evalf(25)))
         return super()._print(expr, **options)
 
@@ -107,6 +122,8 @@ class PythonPrinter(StrPrinter):
 
     def _print_Function(self, call: sp.Function) -> str:
         name = {"group": "", "Abs": "xp.abs"}.get(call.func.__name__, f"xp.{call.func.__name__}")
+        if not name and not (call.args[0].is_Add or call.args[0].is_Mul):
+            return self._factor(call.args[0]) if not call.args[0].is_Pow else f"({self._print(call.args[0])})"
         return f"{name}({self.stringify(call.args, ', ')})"
 
     def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
@@ -125,7 +142,11 @@ class PythonPrinter(StrPrinter):
         constant = sp.Mul(*(factor for factor in product.args if factor.is_number))
         factors = [factor for factor in product.args if not factor.is_number]
         sign, constant = ("-", -constant) if constant.could_extract_minus_sign() else ("", constant)
-        if self.exact or _is_readable(constant):
+        if factors and not self.exact and _is_readable(constant) and not constant.is_Rational:
+            factors.insert(
+                0, _group(constant) if constant.is_Mul or constant.is_Pow else constant
+            )  # One pass over an array.
+        elif self.exact or _is_readable(constant):
             number, surds = constant.as_coeff_mul()
             factors = [sp.S(number.p), sp.Pow(number.q, -1, evaluate=False), *surds, *factors]
         else:
