@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgeom.checks.paper import Statement, Trial, statements
-from symgeom.printers.document import Document
+from symgeom.printers.document import Displayed, Document
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Displayed):
     findings: tuple[Finding, ...]
 
     @property
@@ -58,12 +58,6 @@ class Audit:
                 page.equation(*equation)
             page.say(f"At {statement.setting}, {finding.trial.evidence.method} gives {found}.")
         return page
-
-    def _repr_markdown_(self) -> str:
-        return self.document().markdown(fenced=False)
-
-    def __str__(self) -> str:
-        return self.document().text()
 
 
 def _passes(trial: Trial) -> tuple[bool, bool]:

@@ -37,7 +37,7 @@ def _reference() -> Reference:
     return Reference(derive(PHI).activation.expr, (), DIGITS + 8)
 
 
-def integrated(law: str, digits: int = DIGITS, **arguments: Any) -> Evidence:
+def integrated(law: str, digits: int = DIGITS, /, **arguments: Any) -> Evidence:
     given = {name: fraction(value, name) for name, value in arguments.items()}
     at = {
         name: Fraction(value) for name, value in coordinates(given, lambda test, yes, no: yes if test else no).items()
@@ -46,7 +46,7 @@ def integrated(law: str, digits: int = DIGITS, **arguments: Any) -> Evidence:
     return Evidence("quadrature", value, error, abs(value) / 10**digits + error)
 
 
-def networks(depth: int = 1, count: int = 100, widths: tuple[int, ...] = (), **arguments: Any) -> Geometry:
+def networks(depth: int = 1, count: int = 100, /, *, widths: Any = (), **arguments: Any) -> Geometry:
     return simulate(
         PHI, widths=widths or [WIDTH] * depth, networks=count, seed=1808, **{k: _plain(v) for k, v in arguments.items()}
     )

@@ -21,7 +21,7 @@ from symgeom.symbols import activity, bias_var, distance, overlap, q, weight_var
 
 ORDERED: dict[str, Any] = {"weight_var": "4", "bias_var": "0.1"}
 CHAOTIC: dict[str, Any] = {"weight_var": "60", "bias_var": "0.1"}
-INPUT = ORDERED | {"activity": "0.3"}
+INPUT: dict[str, Any] = ORDERED | {"activity": "0.3"}
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def _tangential_share() -> Trial:
     gain, scatter = w / variance, w * b / (variance * a)
     moments = w * (gain**2 * mean("x^2*normal_pdf(x)^4") + scatter * mean("normal_pdf(x)^4"))
     moments += (6 * w**2 * gain + 15 * w**3) * mean("x^2*normal_pdf(x)^4")
-    theory, measured = _theory(1, **at), networks(count=600, widths=(width,), **at)
+    theory, measured = _theory(1, **at), networks(1, 600, widths=(width,), **at)
     derived = moments / (theory.metric[1] ** 3 * theory.curvature[1])
     return Trial(1, derived, sampled(width * (measured.tangential_curvature / measured.curvature)[:, 1], width))
 

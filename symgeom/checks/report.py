@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from symgeom.printers.document import Document
+from symgeom.printers.document import Displayed, Document
 
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 
@@ -20,7 +20,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Displayed):
     phi: str
     digits: int
     checks: tuple[Check, ...]
@@ -39,12 +39,6 @@ class Report:
         failed = any(check.status == "fail" for check in self.checks)
         page.say("Passed." if self.passed else "FAILED." if failed else "INCONCLUSIVE.")
         return page
-
-    def _repr_markdown_(self) -> str:
-        return self.document().markdown(fenced=False)
-
-    def __str__(self) -> str:
-        return self.document().text()
 
 
 def agreeing_digits(difference: Any, scale: Any, most: int) -> int:

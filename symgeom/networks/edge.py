@@ -14,7 +14,7 @@ from symgeom.mpfunctions import context
 from symgeom.networks.crossings import NOISE, Crossings, Family, crossings, polish, variance_grid
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import Layer
-from symgeom.printers.document import Document
+from symgeom.printers.document import Displayed, Document
 from symgeom.runtime.floats import Array
 
 
@@ -41,7 +41,7 @@ class CriticalPoint:
         return self.gain / math.sqrt(fan_in)
 
 
-class CriticalCurve:
+class CriticalCurve(Displayed):
     """The whole edge, parametrised by q: weight_var = 1/E[φ′²] and bias_var = q − E[φ²]/E[φ′²].
 
     The points with a negative bias variance belong to no network.
@@ -98,15 +98,6 @@ class CriticalCurve:
         page.equation(symbols.weight_var, self.weight_var)
         page.equation(symbols.bias_var, self.bias_var)
         return page
-
-    def latex(self, fragment: bool = True) -> str:
-        return self.document().latex(fragment)
-
-    def _repr_markdown_(self) -> str:
-        return self.document().markdown(fenced=False)
-
-    def __repr__(self) -> str:
-        return self.document().text()
 
 
 def tabulate(page: Document, points: list[CriticalPoint], if_none: str) -> None:

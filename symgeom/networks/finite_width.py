@@ -16,12 +16,12 @@ from symgeom.laws.definitions import EXPECTATION, QUANTITIES, Definition
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed_point import FixedPoint
-from symgeom.printers.document import Document
+from symgeom.printers.document import Displayed, Document
 from symgeom.symbols import q, q1, q2
 
 
 @dataclass(frozen=True)
-class FiniteWidth:
+class FiniteWidth(Displayed):
     """To first order in 1/n, at depths t far beyond the activity's depth scale:
 
     E log g = t·(log χ̄1 + drift/n),  Var log g = t·log_metric_variance/n,  Var D = distance_variance/n.
@@ -45,12 +45,6 @@ class FiniteWidth:
             ("collapse_width", f"{self.collapse_width:.6g}", "a chaotic network narrower than this collapses"),
         )
         return page
-
-    def _repr_markdown_(self) -> str:
-        return self.document().markdown(fenced=False)
-
-    def __str__(self) -> str:
-        return self.document().text()
 
 
 def _moment(laws: Laws, power: int, slope_power: int, variance: float) -> float:

@@ -15,7 +15,7 @@ from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
 from symgeom.networks.propagation import curvature_limit
 from symgeom.networks.refinement import precise_variance, refine
 from symgeom.precise.digits import Digits
-from symgeom.printers.document import Document
+from symgeom.printers.document import Displayed, Document
 from symgeom.runtime.floats import Array
 
 # χ1 is promised to 1e-12, so float64 cannot tell a network closer to the edge than this from one on it.
@@ -35,7 +35,7 @@ NOTES = {
 
 
 @dataclass(frozen=True)
-class FixedPoint:
+class FixedPoint(Displayed):
     """Numbers, or arrays of the variances' shape. `status` is a key of `NOTES`."""
 
     activity: Any
@@ -70,12 +70,6 @@ class FixedPoint:
         page.table(("quantity", "value"), *zip(names, shown, strict=True))
         page.say(self.note)
         return page
-
-    def _repr_markdown_(self) -> str:
-        return self.document().markdown(fenced=False)
-
-    def __str__(self) -> str:
-        return self.document().text()
 
 
 def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension: int) -> FixedPoint:

@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from symgeom.printers.document import Document
+from symgeom.printers.document import Displayed, Document
 from symgeom.symbols import activity, distance, overlap
 
 chi0, chi1, chi2 = (sp.Function(f"chi{k}")(activity) for k in range(3))
@@ -32,7 +32,7 @@ SPHERE = {g: chi1 * g, curvature: curvature / chi1 + d * (d + 2) * chi2 / chi1**
 CURVATURE_LIMIT = d * (d + 2) * chi2 / (chi1 * (chi1 - 1))
 
 
-class Recursions:
+class Recursions(Displayed):
     """Each maps a quantity to its value one layer on, in the laws of the present layer's activity A."""
 
     points = {activity: chi0, overlap: sp.Function("psi")(overlap), distance: sp.Function("xi")(distance)}  # noqa: RUF012
@@ -56,15 +56,6 @@ class Recursions:
         page.say("In the chaotic phase, at the fixed point of the activity, the curvature tends to")
         page.equation(curvature, self.curvature_limit)
         return page
-
-    def latex(self, fragment: bool = True) -> str:
-        return self.document().latex(fragment)
-
-    def _repr_markdown_(self) -> str:
-        return self.document().markdown(fenced=False)
-
-    def __repr__(self) -> str:
-        return self.document().text()
 
 
 def recursions() -> Recursions:

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -127,6 +128,22 @@ class Document:
                     parts.append(f"\n\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n{body}\n\\end{{tabular}}\n")
         body = "\n".join(parts).strip("\n") + "\n"
         return body if fragment else f"{PREAMBLE}\\begin{{document}}\n{body}\\end{{document}}\n"
+
+
+class Displayed(ABC):
+    """A result that shows itself through its document: in a terminal, in Jupyter and in LaTeX."""
+
+    @abstractmethod
+    def document(self) -> Document: ...
+
+    def latex(self, fragment: bool = True) -> str:
+        return self.document().latex(fragment)
+
+    def _repr_markdown_(self) -> str:
+        return self.document().markdown(fenced=False)
+
+    def __str__(self) -> str:
+        return self.document().text()
 
 
 def _joined(spans: tuple[Span, ...], prose: Callable[[str], str], math: Callable[[sp.Basic], str]) -> str:

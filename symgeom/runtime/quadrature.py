@@ -69,7 +69,7 @@ def spread(f: Function, slope: Function, variances: Array, theta: float, side: i
         value = 2 * (norm**2 - correlate(own, f.profiles(variances, side), theta, outer=False)[0])
         # An error in f moves both terms alike. Only the rounding of the two sums does not cancel.
         error = 4 * fault * (np.sqrt(np.abs(value)) + fault) + 30 * EPS * norm**2 + TINY
-    if np.any(is_lost := ~(error <= SPREAD_TOLERANCE * value / 6 + 1e-305) & np.isfinite(fault)):
+    if np.any(is_lost := ~(error <= SPREAD_TOLERANCE * value / 14 + 1e-305) & np.isfinite(fault)):
         value[is_lost], error[is_lost] = _by_slopes(slope, variances[is_lost], theta if side > 0 else math.pi - theta)
     return np.array([value, error, value])
 
