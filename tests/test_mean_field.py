@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import agrees, data
+from support import agrees, data, mp
 
 import symgeom as sg
 
@@ -139,8 +139,6 @@ def test_a_tiny_distance_follows_the_metric(text):
 
 
 def test_unequal_activities_keep_the_digits_of_a_shrinking_distance():
-    from support import mp
-
     laws, (a, b, product) = sg.derive("erf"), map(mp.mpf, (1, 4, 1))
     for _ in range(40):
         q1, q2, r = (value / 2 + mp.mpf(1) / 4 for value in (a, b, product))

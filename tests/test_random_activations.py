@@ -67,7 +67,6 @@ def test_kernels_keep_twelve_digits_of_their_norm(text, q1, q2, c, of_slope):
 def test_small_distances_keep_ten_digits(text, q, share):
     at = {"weight_var": 1, "bias_var": 0, "activity": q, "distance": q * share}
     xi = sg.derive(text).xi
-    assume("cosh" not in text)
     assert xi(**at) == pytest.approx(float(xi.evalf(14, **at)), rel=1e-10, abs=1e-300)
 
 

@@ -1,5 +1,6 @@
 import contextlib
 
+import numpy as np
 import pytest
 import sympy as sp
 from hypothesis import given, settings
@@ -56,6 +57,7 @@ def test_bad_text_is_refused_with_its_cause(text):
         ("½ x", "x/2"),
         ("max(x, α x)", "max(x, alpha*x)"),
         ("cos", "cos(x)"),
+        ("x*max(0.5, 3) + relu(2)", "3*x + 2"),
     ],
 )
 def test_input_as_people_type_it(typed, clean):
@@ -73,6 +75,8 @@ def test_input_as_people_type_it(typed, clean):
         ("1/(cosh(x) - 1)", "pole at x = 0"),
         ("sqrt(1 - x^2)", "not real for x < -1"),
         ("abs(sin(x))", "kinks"),
+        ("atanh(sign(x))", "no finite value"),
+        ("0^x", "not real"),
         ("Piecewise((x, x > 0))", "no value for x < 0"),
         ("(" * 60 + "x" + ")" * 60, "nesting"),
         ("x" + "+x" * 3000, "characters"),
@@ -100,8 +104,6 @@ def test_decimals_are_exact():
 
 
 def test_a_kink_without_a_formula_is_found():
-    import numpy as np
-
     expected = gaussian_mean(lambda u: max(u, np.cos(u)) ** 2, 2.0, [0.7390851332151607])
     assert sg.derive("max(x, cos(x))").chi0(q=2) == pytest.approx(expected, rel=1e-11)
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import sympy as sp
 
 from symgeom.activation.limits import MAX_CASES, past_limit
-from symgeom.errors import ReadingError, SymgeomError
+from symgeom.errors import ReadingError, SymgeomError, UndefinedError
 
 T = TypeVar("T")
 
@@ -117,13 +117,20 @@ def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome
         case = pending.pop(0)
         try:
             special = expr.xreplace(case.values)
-            if special.has(sp.nan, sp.zoo):
-                raise ReadingError("the formula divides by zero")
+            if special.has(sp.nan, sp.zoo) or any(
+                p.is_number and p.is_real is False for p in special.atoms(sp.Function, sp.Pow)
+            ):
+                raise ReadingError("the formula has a constant that is not real and finite")
             outcomes.append(Outcome(case, derive(special, case)))
         except _Undecided as undecided:
             pending.extend(case.split(undecided.factor))
         except ReadingError as error:
             errors.append(error)
+        except SymgeomError:
+            raise
+        except (TypeError, ValueError, NotImplementedError, RecursionError, sp.PoleError) as error:
+            # These are the ways in which SymPy gives up on a comparison or a limit.
+            raise UndefinedError(f"the activation could not be analysed ({str(error).strip()[:80]})") from error
     if not outcomes:
         raise errors[0]
     return outcomes

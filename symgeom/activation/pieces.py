@@ -75,7 +75,7 @@ def _applied(function: type, arguments: tuple[sp.Expr, ...], lo: sp.Expr, hi: sp
         return [(a, b, sp.S(values[sign])) for a, b, sign in sign_spans(first, lo, hi, case)]
     spans = _where_defined(function, arguments, lo, hi, case)
     value = function(*arguments)
-    if value.has(sp.nan, sp.zoo):
+    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         raise ReadingError(f"the function has no finite value {_stretch(lo, hi)}")
     if value.has(*_SWITCHES):  # SymPy wrote one itself, as in sqrt(x²).
         return [span for a, b in spans for span in _spans(value, a, b, case)]
@@ -104,7 +104,7 @@ def _where_defined(
         except EndlessZeros:
             raise ReadingError(f"the function has infinitely many poles or gaps, where {guard} = 0") from None
         for a, b, sign in spans:
-            if sign < 0 and not may_be_negative:
+            if (sign < 0 and not may_be_negative) or (sign == 0 and function == sp.Pow and arguments[1].has(x)):
                 raise ReadingError(f"{function(*arguments)} is not real {_stretch(a, b, function == sp.log)}")
         return [(a, b) for a, b, _ in spans]
     return [(lo, hi)]

@@ -15,7 +15,7 @@ _RICCATI = {sp.exp: (0, 1, 0), sp.tanh: (1, 0, -1), sp.tan: (1, 0, 1), sigmoid: 
 _PAIRED = {sp.sin: (sp.cos, 1, -1), sp.cos: (sp.sin, -1, 1), sp.sinh: (sp.cosh, 1, 1), sp.cosh: (sp.sinh, 1, 1)}
 _SATURATING = (sp.exp, sp.tanh, sp.sech, sp.erf, Phi, sigmoid, softplus)
 _FLOAT_DIGITS = 80
-_MAX_OPERATIONS = 20_000
+_MAX_OPERATIONS = {True: 20_000, False: 150}
 t = sp.Dummy("t", positive=True)
 
 
@@ -91,7 +91,7 @@ class _Expander:
         total = sp.Add(*terms)
         if total.is_Float:
             return total if abs(total) > max(map(abs, terms)) * 1e-60 else sp.S.Zero
-        if not (self.exact or total.is_polynomial()) or sp.count_ops(total) > _MAX_OPERATIONS:
+        if not (self.exact or total.is_polynomial()) or sp.count_ops(total) > _MAX_OPERATIONS[self.exact]:
             raise NoSeries  # Coefficients that are not polynomials in the parameters swell without end.
         return total if total.is_Number else sp.expand(total)
 

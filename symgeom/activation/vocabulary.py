@@ -9,12 +9,19 @@ from symgeom.special import Choice, Phi, Unspecified, normal_pdf, sigmoid
 from symgeom.symbols import x
 
 
+def _extreme(kind: type, pick: Callable[..., sp.Expr], values: list[sp.Expr]) -> sp.Expr:
+    """SymPy would spend seconds trying to order the arguments, so only constants are compared."""
+    constants, varying = sp.sift(values, lambda value: value.is_number, binary=True)
+    kept = varying + ([pick(constants, key=lambda value: value.evalf(300))] if constants else [])
+    return kind(*kept, evaluate=False) if len(kept) > 1 else kept[0]
+
+
 def _maximum(first: sp.Expr, second: sp.Expr, *others: sp.Expr) -> sp.Expr:
-    return sp.Max(first, second, *others, evaluate=False)
+    return _extreme(sp.Max, max, [first, second, *others])
 
 
 def _minimum(first: sp.Expr, second: sp.Expr, *others: sp.Expr) -> sp.Expr:
-    return sp.Min(first, second, *others, evaluate=False)
+    return _extreme(sp.Min, min, [first, second, *others])
 
 
 def _clip(value: sp.Expr, min: sp.Expr | None = None, max: sp.Expr | None = None) -> sp.Expr:

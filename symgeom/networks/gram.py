@@ -73,7 +73,7 @@ def gram(laws: Laws, weights: Array, biases: Array, first: Any, second: Any) -> 
     workers = min(os.cpu_count() or 1, 4) if run.closed_form else 1
     # Idle BLAS threads spin, and would take the cores from ours.
     with threadpool_limits(1 if workers > 1 else None), ThreadPoolExecutor(workers) as pool:
-        list(pool.map(fill, range(0, len(x), height)))
+        list((pool.map if workers > 1 else map)(fill, range(0, len(x), height)))
     return result
 
 
@@ -88,10 +88,12 @@ class _Run:
     def __init__(self, laws: Laws, weights: Array, biases: Array, data: Array, size: int) -> None:
         self._data, self._weights, self._biases = data, weights, biases
         start = np.einsum("ij,ij->i", data, data) / data.shape[1]
-        through = activities(Layer(laws, count=len(data) * len(weights)), weights[:-1, None], biases[:-1, None], start)
+        one_point = Layer(laws, count=len(data) * len(weights))
+        through = activities(one_point, weights[:-1, None], biases[:-1, None], start)
         self._q = q = weights[:, None] * through + biases[:, None]
         if not np.isfinite(q).all():
             raise ArgumentError("the data are too large: their squares overflow")
+        self._diagonals = through[1:], one_point.gain(q[:-1])
         self._inverse, self._lock = np.where(q > 0, q**-0.5, 0), threading.Lock()
         seen: dict[bytes, int] = {}
         self._labels = np.array([seen.setdefault((row + 0.0).tobytes(), len(seen)) for row in data])
@@ -119,8 +121,10 @@ class _Run:
             close = np.nonzero(c > 1 - _CLOSE) if edge < _CLOSE and self._is_kinked else None
             if edge < _ROUNDING:
                 np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
-            c[same] = 1
-            kernel, slope = self._kernels(q[t, rows, None], q[t, columns], c, 0 if len(same[0]) else max(edge, 0))
+            kernel, slope = self._kernels(q[t, rows, None], q[t, columns], c, max(edge, 0))
+            if len(same[0]):  # Equal rows need only the one-point laws.
+                kernel, slope = np.array(kernel), np.array(slope)
+                kernel[same], slope[same] = (values[t, rows][same[0]] for values in self._diagonals)
             gaps = None
             if close is not None and len(close[0]):
                 i, k, gaps, slope = close[0] + rows.start, close[1] + columns.start, 1 - c, np.array(slope)
@@ -135,7 +139,6 @@ class _Run:
             ntk = np.where(ntk == 0, 0, ntk * slope) if self._has_jumps else ntk * slope
             ntk *= weights[t + 1]
             ntk += nngp
-        nngp[same] = q[-1, rows][same[0]]
         return nngp, ntk
 
     def _kernels(self, q1: Array, q2: Array, c: Array, edge: float) -> list[Array]:

@@ -38,7 +38,7 @@ def _rewritten(expr: sp.Basic) -> sp.Basic:
         return _log1p(arguments[0] - 1)
     if expr.is_Add:
         constant = sp.Add(*(term for term in arguments if term.is_number))
-        for term in arguments:
+        for term in sorted(arguments, key=lambda term: not term.has(one_minus_c)):
             if constant != 0 and (ratio := -term / constant).func == sp.exp:
                 return sp.Add(*arguments) - constant - term - constant * _expm1(ratio.args[0])
     if expr.is_Mul and len(arguments) > 2:

@@ -17,6 +17,7 @@ from symgeom.runtime.profile import Profile, profiles
 
 SPREAD_TOLERANCE = 8e-11
 _BATCH = 64
+_MAX_SLOPE_PANELS = 2000
 
 
 class Function:
@@ -82,6 +83,8 @@ def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
         mirror = slope.profiles(variances, side)
         return correlate(slope.profiles(variances), mirror, min(t, math.pi - t), outer=False)[:2] * math.sin(t)
 
+    if max(len(profile.edges) for profile in slope.profiles(variances)) > _MAX_SLOPE_PANELS:
+        return np.full((2, len(variances)), np.nan)
     finest = max(1e-9, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
     cuts = [angle / 4**k for k in range(max(0, math.ceil(math.log(angle / finest, 4))) + 1)] + [0.0]
     total = np.zeros((2, len(variances)))

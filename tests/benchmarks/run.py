@@ -67,6 +67,7 @@ def precise_errors(formula, arguments, results, count=6):
 
 
 def _sympy_integral(text, law):
+    sys.stderr = None  # SymPy crashes on a few of these, which counts as no answer.
     x, q, q2, z = sg.symbols.x, sg.symbols.q, sg.symbols.q2, sp.Symbol("z", real=True)
     phi, c = elementary(sg.derive(text).phi), sp.Symbol("c", positive=True)
     weight = sp.exp(-(x**2) / (2 * q)) / sp.sqrt(2 * sp.pi * q)
