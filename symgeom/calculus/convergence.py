@@ -1,6 +1,6 @@
 """Where the means of a law exist."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import sympy as sp
 
@@ -68,8 +68,9 @@ def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:
             piece = f.pieces[0 if side < 0 else -1]
             sign = _sign_of_limit(sp.expand(piece * sp.exp(-rate * x**2)), side)
             found.append(Divergence(2 * rate * q >= 1, sign if len({sign for _, sign in beyond}) == 1 else 0, reason))
-    covered = {replace(d, condition=d.condition.lhs > d.condition.rhs) for d in found if isinstance(d.condition, sp.Ge)}
-    return [d for d in dict.fromkeys(found) if d not in covered]
+    if len({d.sign for d in found}) == 1:  # Then "at least" says it all.
+        return list(dict.fromkeys(d for d in found if not isinstance(d.condition, sp.Gt)))
+    return list(dict.fromkeys(found))
 
 
 def _is_square(piece: sp.Expr) -> bool:

@@ -125,7 +125,10 @@ class Document:
                     parts.append("\\begin{align*}\n" + " \\\\\n".join(latex.rows(left, right)) + "\n\\end{align*}")
                 case Table(rows):
                     body = " \\\\\n".join(" & ".join(map(latex.escaped, row)) for row in rows)
-                    parts.append(f"\n\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n{body}\n\\end{{tabular}}\n")
+                    *widths, last = (max(map(len, column)) for column in zip(*rows, strict=True))
+                    room = 160 - sum(1.9 * width + 4.3 for width in widths)  # In millimetres; the last column wraps.
+                    columns = "l" * len(widths) + ("l" if 1.9 * last < room else f"p{{{max(room, 30):.0f}mm}}")
+                    parts.append(f"\n\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}\n")
         body = "\n".join(parts).strip("\n") + "\n"
         return body if fragment else f"{PREAMBLE}\\begin{{document}}\n{body}\\end{{document}}\n"
 

@@ -56,9 +56,8 @@ _ESCAPES |= {
 
 def escaped(text: str) -> str:
     """Prose for LaTeX."""
-    return "".join(_ESCAPES.get(character, character if character.isascii() else "?") for character in text).replace(
-        "$$", ""
-    )
+    escapes = (_ESCAPES.get(character, character if character.isascii() else "?") for character in text)
+    return "".join(escapes).replace(r"$\sigma$\_b", r"$\sigma_b$").replace("$$", "")
 
 
 def _name(name: str) -> str:
