@@ -11,9 +11,9 @@ from symgeom.runtime.ball import BALLS, Ball, times_power_of_two
 from symgeom.runtime.floats import EPS, Array
 
 ORDER = 20
-_TOP = legendre.Legendre.basis(ORDER)
+_TOP, _ROUGH = legendre.Legendre.basis(ORDER), legendre.leggauss(ORDER)[0]
 # One Newton step and the textbook weights: the library's are a few roundings off.
-_ROOTS = _TOP.roots() - _TOP(_TOP.roots()) / _TOP.deriv()(_TOP.roots())
+_ROOTS = _ROUGH - _TOP(_ROUGH) / _TOP.deriv()(_ROUGH)
 _MASSES = 1 / ((1 - _ROOTS**2) * _TOP.deriv()(_ROOTS) ** 2)
 NODES, WEIGHTS = (_ROOTS + 1) / 2, _MASSES / _MASSES.sum()
 TO_LEGENDRE = np.linalg.inv(legendre.legvander(_ROOTS, ORDER - 1)).T
