@@ -2,16 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from symgeom.arguments import coordinates
 from symgeom.checks.reference import Reference
 from symgeom.laws.laws import derive
 from symgeom.networks.inputs import Geometry
 from symgeom.networks.simulation import simulate
-from symgeom.precise.digits import fraction
+from symgeom.precise.digits import exact_coordinates, fraction
 from symgeom.runtime.floats import Array
 
 PHI = "normal_cdf"
@@ -39,10 +37,7 @@ def _reference() -> Reference:
 
 def integrated(law: str, digits: int = DIGITS, /, **arguments: Any) -> Evidence:
     given = {name: fraction(value, name) for name, value in arguments.items()}
-    at = {
-        name: Fraction(value) for name, value in coordinates(given, lambda test, yes, no: yes if test else no).items()
-    }
-    value, error = _reference().law(law, at)
+    value, error = _reference().law(law, exact_coordinates(given))
     return Evidence("quadrature", value, error, abs(value) / 10**digits + error)
 
 

@@ -13,7 +13,6 @@ import sympy as sp
 
 from symgeom.activation.cases import Case, explore, sample_values
 from symgeom.activation.pieces import decompose
-from symgeom.arguments import coordinates
 from symgeom.checks.claims import claimed_value, read_claim
 from symgeom.checks.reference import Reference
 from symgeom.checks.report import Check, Report, agreeing_digits
@@ -23,7 +22,7 @@ from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, derive
 from symgeom.mpfunctions import context
 from symgeom.networks.mean_field import MeanField
-from symgeom.precise.digits import check_digits, exact, fraction
+from symgeom.precise.digits import check_digits, exact, exact_coordinates, fraction
 
 Arguments = dict[str, Fraction]
 _GUARD = 6
@@ -116,15 +115,9 @@ def _cases(formula: Formula, settings: list[Setting]) -> Iterator[tuple[Setting,
             yield setting, point
 
 
-def _coordinates(point: Arguments) -> Arguments:
-    return {
-        name: Fraction(value) for name, value in coordinates(point, lambda test, yes, no: yes if test else no).items()
-    }
-
-
 def _expected(formula: Formula, setting: Setting, point: Arguments, digits: int) -> tuple[Any, Any]:
     """The reference value, and the scale against which a difference from it counts."""
-    at = _coordinates(point)
+    at = exact_coordinates(point)
     for guard in (_GUARD, _GUARD + 25):
         value, error = setting.reference(digits + guard).law(formula.name, at)
         if error * 10 ** (digits + 1) <= abs(value):
@@ -169,7 +162,9 @@ def _law_checks(formula: Formula, settings: list[Setting], digits: int) -> Itera
             found = float(formula(**{name: float(value) for name, value in at.items()}))
             reference = setting.reference(max(digits, 15) + _GUARD)
             value = reference.mp.mpf(
-                formula.evalf(20, **at) if formula.closed_form else reference.law(formula.name, _coordinates(point))[0]
+                formula.evalf(20, **at)
+                if formula.closed_form
+                else reference.law(formula.name, exact_coordinates(point))[0]
             )
             yield at, found, value, _promised_scale(formula, reference, point, value)
 
@@ -205,7 +200,7 @@ def _claim_checks(formula: Formula, claim: Any, settings: list[Setting], digits:
 
     def pairs() -> Iterator[tuple[Any, Any, Any, Any]]:
         for setting, point in cases:
-            found = claimed_value(claim, _coordinates(point) | setting.parameters, digits)
+            found = claimed_value(claim, exact_coordinates(point) | setting.parameters, digits)
             yield point | setting.parameters, found, *_expected(formula, setting, point, digits)
 
     yield _compare(formula.name, f"claimed formula against quadrature at {len(cases)} points", digits, digits, pairs)

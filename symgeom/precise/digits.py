@@ -90,6 +90,11 @@ def fraction(value: Any, name: str) -> Fraction:
         raise ArgumentError(f"{name} must be one finite real number, not {str(value)[:40]!r}") from None
 
 
+def exact_coordinates(given: Mapping[str, Fraction]) -> dict[str, Fraction]:
+    at = coordinates(given, lambda test, yes, no: yes if test else no)
+    return {name: Fraction(value) for name, value in at.items()}
+
+
 def check_digits(digits: Any) -> int:
     return whole(digits, "digits", 1, MAX_DIGITS)
 
@@ -101,9 +106,7 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:
     for is_broken, message in violations(given):
         if is_broken:
             raise ArgumentError(message)
-    at = {
-        name: Fraction(value) for name, value in coordinates(given, lambda test, yes, no: yes if test else no).items()
-    }
+    at = exact_coordinates(given)
     mp = context(2 * digits + 50)
     numbers = {name: exact(mp, value) for name, value in at.items()}
     try:
