@@ -28,10 +28,11 @@ class Branch:
     """A law where `when` holds: a closed form, equivalent integrals, or else the reason why it has no value.
 
     Each is a function of the arithmetic and the coordinates. The error is judged against the larger of the value and
-    `scale`.
+    `scale`. `close` is the closed form again, written for inputs that are nearly equal or nearly opposite.
     """
 
     closed: Callable[..., Any] | None = None
+    close: Callable[..., Any] | None = None
     integrals: Sequence[Callable[..., Any]] = ()
     scale: Callable[..., Any] | None = None
     when: Callable[..., Any] | None = None
@@ -39,7 +40,7 @@ class Branch:
     undefined: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Law:
     """`signed` says that the integrands change sign, so that the error is judged against the mean of their size."""
 

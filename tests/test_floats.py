@@ -1,5 +1,6 @@
 """The accuracy promise in float64."""
 
+import itertools
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,3 +129,20 @@ def test_threads_get_the_same_numbers():
 def test_a_table_does_not_miss_a_ridge_at_c_near_one():
     kernel, c = sg.derive("sin(x)*tanh(x + 1000)").kernel, np.r_[1, 1 - 1e-5, RNG.uniform(0, 1, 3000)]
     assert kernel(q1=2e4, q2=2e4, c=c)[:2] == pytest.approx([0.5, 0.5 * np.exp(-0.2)], rel=1e-9)
+
+
+@pytest.mark.parametrize("text", ["hardtanh", "relu6", "selu", "relu(x - 0.3) + abs(x + 0.3)"])
+def test_a_closed_kernel_of_close_inputs_keeps_its_digits(text):
+    laws, gaps = sg.derive(text), np.array([1e-4, 1e-8, 1e-13, 0])
+    for formula, side, excess in itertools.product((laws.kernel, laws.derivative_kernel), (1, -1), (0, 1e-6)):
+        at = {"q1": 1.3, "q2": 1.3 + excess}
+        expected = [float(formula.evalf(17, **at, c=side * (1 - gap))) for gap in gaps]
+        assert formula(**at, c=side * (1 - gaps)) == pytest.approx(expected, abs=2e-14 * formula(**at, c=1))
+
+
+def test_an_array_that_threads_share_equals_its_parts():
+    rng, kernel = np.random.default_rng(0), sg.derive("gelu").kernel
+    q1, c = rng.uniform(0.5, 2, (601, 1)), rng.uniform(-1, 1, (501, 601)).astype(np.float32).T
+    c[0, 0], c[-1, -1] = np.nan, 1
+    parts = [kernel(q1=q, q2=1.5, c=row) for q, row in zip(q1, c, strict=True)]
+    np.testing.assert_allclose(kernel(q1=q1, q2=1.5, c=c), parts, atol=1e-14, rtol=0)

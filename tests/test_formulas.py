@@ -162,6 +162,8 @@ def test_steps_end_in_the_result():
 
 def test_laws_can_be_pickled():
     assert pickle.loads(pickle.dumps(sg.derive("selu"))).chi0(q=1) == pytest.approx(1)
+    for formula in [*sg.derive("selu"), sg.expect("relu(x)")]:
+        assert pickle.loads(pickle.dumps(formula)).expr == formula.expr
 
 
 def test_kinks_found_numerically_compile():

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import agrees, data, mp
+from support import agrees, mp
 
 import symgeom as sg
 
@@ -158,50 +158,3 @@ def test_variances_and_widths_by_layer():
     run = sg.MeanField("relu", 1).propagate(weight_var=[2, 4, 1], widths=[10, 30, 30])
     assert run.activity == pytest.approx([1, 1, 2, 1]) and run.total_metric == pytest.approx([1, 1, 6, 3])
     assert np.isinf(run.curvature[1:]).all()
-
-
-@pytest.mark.parametrize("name", ["erf", "relu", "gelu"])
-def test_gram_agrees_with_neural_tangents(name):
-    stored = data("neural_tangents")
-    ours, inputs = sg.MeanField(name, 1.5, 0.05).gram(stored["inputs"], depth=10), len(stored["inputs"])
-    assert ours.nngp == pytest.approx(np.array(stored[name]["nngp"]), rel=1e-10)
-    # Its ReLU diagonal has the square root of a rounding error in it.
-    apart = ~np.eye(inputs, dtype=bool)
-    assert ours.ntk[apart] == pytest.approx(np.array(stored[name]["ntk"])[apart], rel=1e-10)
-
-
-@pytest.mark.parametrize("text", ["relu", "tanh", "elu"])
-def test_gram_with_zero_duplicate_and_parallel_rows(text):
-    x = np.random.default_rng(0).normal(size=(7, 3))
-    x[0], x[1], x[3] = 0, x[2], 3 * x[4]
-    net = sg.MeanField(text, 2, 0)
-    whole, between = net.gram(x, depth=3), net.gram(x[:3], x[2:], depth=3)
-    for matrix, block in ((whole.nngp, between.nngp), (whole.ntk, between.ntk)):
-        assert np.array_equal(matrix, matrix.T) and np.linalg.eigvalsh(matrix)[0] > -1e-11
-        assert block == pytest.approx(matrix[:3, 2:], abs=1e-11) and matrix[1, 2] == pytest.approx(
-            matrix[2, 2], rel=1e-12
-        )
-    if text == "relu":
-        assert whole.ntk[3, 4] == pytest.approx(3 * whole.ntk[4, 4], rel=1e-12)
-
-
-def test_gram_of_nearly_equal_rows_across_a_kink():
-    angle = 3e-9
-    ntk = sg.MeanField("relu", 2, 0).gram([[1, 0], [np.cos(angle), np.sin(angle)]], depth=1).ntk
-    assert ntk[0, 1] == pytest.approx(2 - angle / np.pi, rel=1e-12)
-
-
-def test_gram_in_blocks():
-    x, net = np.random.default_rng(1).normal(size=(600, 5)), sg.MeanField("gelu", 1.5, 0.1)
-    picked = [0, 70, 300, 599]
-    assert net.gram(x, depth=3).ntk[np.ix_(picked, picked)] == pytest.approx(
-        net.gram(x[picked], depth=3).ntk, rel=1e-12
-    )
-
-
-@pytest.mark.parametrize(
-    ("x", "cause"), [([1, 2], "one input in each row"), ([[1, np.nan]], "not finite"), ([[1], [1, 2]], "real number")]
-)
-def test_gram_refuses_bad_data(x, cause):
-    with pytest.raises(sg.ArgumentError, match=cause):
-        sg.MeanField("relu", 2).gram(x, depth=1)

@@ -13,6 +13,7 @@ from symgeom.compiler.plan import Plan
 from symgeom.errors import ArgumentError
 
 _SHARED = ("errors", "arguments", "blueprint")
+_RUNTIME = "floats ball bounds mesh profile pair fit table quadrature means evaluator arrays"
 _SAME_NAMES = " ".join([*ELEMENTARY, "where", "clip", "logaddexp", "zeros_like"])
 
 
@@ -29,22 +30,7 @@ each gives NaN for a bad argument, and outside the variances at which its docstr
 
 BACKENDS = {
     "numpy": Backend(
-        tuple(
-            f"runtime/{name}"
-            for name in [
-                "floats",
-                "ball",
-                "mesh",
-                "profile",
-                "pair",
-                "fit",
-                "table",
-                "quadrature",
-                "means",
-                "evaluator",
-                "arrays",
-            ]
-        ),
+        tuple(f"runtime/{name}" for name in _RUNTIME.split()),
         """Arrays broadcast. Values are right to 1e-12 (xi to 1e-10; psi and the kernels relative to their value at
 c = 1), or else an AccuracyError is raised.""",
     ),

@@ -12,7 +12,8 @@ from symgeom.arguments import SIGNATURES
 from symgeom.calculus.means import Mean, means_in
 from symgeom.compiler.plan import Part, Plan
 from symgeom.errors import UndefinedError
-from symgeom.printers.python import PythonPrinter, one_minus_c, one_plus_c, python_name, stabilised
+from symgeom.printers.python import PythonPrinter, python_name
+from symgeom.printers.stable import for_close_inputs, one_minus_c, one_plus_c, stabilised
 from symgeom.special import LongDecimal, Root
 from symgeom.symbols import ARGUMENTS, x
 
@@ -78,8 +79,11 @@ class Generator:
         else:
             if part.is_closed and "closed" in routes:
                 fields["closed"] = self._route(f"{law}_closed", part.expr)
-            if part.scale is not None and len(routes) > 1 and not self.exact:
-                fields["scale"] = self._route(f"{law}_scale", part.scale)
+            if len(routes) > 1 and not self.exact:  # Only the float64 evaluator bounds its errors, and picks a route.
+                if part.is_closed and (close := for_close_inputs(part.expr)).has(one_minus_c, one_plus_c):
+                    fields["close"] = self._route(f"{law}_close", close)
+                if part.scale is not None:
+                    fields["scale"] = self._route(f"{law}_scale", part.scale)
             if "integrals" in routes:
                 fields["integrals"] = f"[{', '.join(self._route(f'{law}_integral', e) for e in part.integrals)}]"
         return f"Branch({', '.join(f'{name}={value}' for name, value in fields.items())})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sympy as sp
 
@@ -49,37 +50,31 @@ def _mean_square(f: Distribution, variance: sp.Symbol = q) -> sp.Expr:
     return Mean.of((f.regular(lambda piece: piece**2),), (variance,))
 
 
-def _chi(order: int) -> Callable[[Distribution, Case], Definition]:
-    def define(f: Distribution, case: Case) -> Definition:
-        for done in range(order):
-            names = ["φ" + "′″"[k - 1] if k else "φ" for k in (done, done + 1, order)]
-            try:
-                f = f.diff()
-            except Unbounded:
-                raise Infinite(f"{names[0]} is unbounded, so the square of {names[2]} has no finite mean") from None
-            for delta in f.deltas:
-                if case.sign(delta.weight):
-                    raise Infinite(
-                        f"{names[0]} jumps at x = {_short(delta.place)}, so {names[1]} holds a delta, "
-                        f"and the square of {names[2]} has no finite mean"
-                    )
-            f = f.regular()
-        return Definition(weight_var**order * _mean_square(f))
-
-    return define
+def _chi(order: int, f: Distribution, case: Case) -> Definition:
+    for done in range(order):
+        names = ["φ" + "′″"[k - 1] if k else "φ" for k in (done, done + 1, order)]
+        try:
+            f = f.diff()
+        except Unbounded:
+            raise Infinite(f"{names[0]} is unbounded, so the square of {names[2]} has no finite mean") from None
+        for delta in f.deltas:
+            if case.sign(delta.weight):
+                raise Infinite(
+                    f"{names[0]} jumps at x = {_short(delta.place)}, so {names[1]} holds a delta, "
+                    f"and the square of {names[2]} has no finite mean"
+                )
+        f = f.regular()
+    return Definition(weight_var**order * _mean_square(f))
 
 
 def _short(place: sp.Expr) -> sp.Expr:
     return place.evalf(6) if place.is_number and len(str(place)) > 20 else place
 
 
-def _kernel(order: int) -> Callable[[Distribution, Case], Definition]:
-    def define(f: Distribution, case: Case) -> Definition:
-        f = f.diff() if order else f
-        scale = None if f.deltas else sp.sqrt(_mean_square(f, q1)) * sp.sqrt(_mean_square(f, q2))
-        return Definition(Mean.of((f, f), (q1, q2)), scale)
-
-    return define
+def kernel_of(change: Callable[[Distribution], Distribution], f: Distribution, case: Case) -> Definition:
+    f = change(f)
+    scale = None if f.deltas else sp.sqrt(_mean_square(f, q1)) * sp.sqrt(_mean_square(f, q2))
+    return Definition(Mean.of((f, f), (q1, q2)), scale)
 
 
 def _psi(f: Distribution, case: Case) -> Definition:
@@ -100,6 +95,10 @@ def _xi(f: Distribution, case: Case) -> Definition:
     return Definition(Mean.of((f, f.diff()), (q, q), is_spread=True))
 
 
+def _expectation(f: Distribution, case: Case) -> Definition:
+    return Definition(Mean.of((f,), (q,)))
+
+
 def _general(order: int, variances: tuple[sp.Symbol, ...]) -> sp.Expr:
     slope = phi(x).diff(x, order)
     return expectation((slope**2,) if len(variances) == 1 else (slope, slope), variances)
@@ -109,10 +108,14 @@ _LINE = (-sp.oo, sp.oo)
 QUANTITIES = {
     quantity.name: quantity
     for quantity in (
-        Quantity("chi0", "The activity of a layer's output.", "one point", _general(0, (q,)), _chi(0)),
-        Quantity("chi1", "The gain of the metric.", "one point", weight_var * _general(1, (q,)), _chi(1)),
+        Quantity("chi0", "The activity of a layer's output.", "one point", _general(0, (q,)), partial(_chi, 0)),
+        Quantity("chi1", "The gain of the metric.", "one point", weight_var * _general(1, (q,)), partial(_chi, 1)),
         Quantity(
-            "chi2", "The curvature that a layer creates.", "one point", weight_var**2 * _general(2, (q,)), _chi(2)
+            "chi2",
+            "The curvature that a layer creates.",
+            "one point",
+            weight_var**2 * _general(2, (q,)),
+            partial(_chi, 2),
         ),
         Quantity(
             "psi", "The overlap of two outputs.", "overlap", _general(0, (q, q)) / _general(0, (q,)), _psi, signed=True
@@ -126,14 +129,19 @@ QUANTITIES = {
             tolerance=1e-10,
         ),
         Quantity(
-            "kernel", "The kernel at unequal variances.", "two points", _general(0, (q1, q2)), _kernel(0), signed=True
+            "kernel",
+            "The kernel at unequal variances.",
+            "two points",
+            _general(0, (q1, q2)),
+            partial(kernel_of, Distribution.regular),
+            signed=True,
         ),
         Quantity(
             "derivative_kernel",
             "The kernel of the derivative.",
             "two points",
             _general(1, (q1, q2)),
-            _kernel(1),
+            partial(kernel_of, Distribution.diff),
             signed=True,
         ),
     )
@@ -143,7 +151,7 @@ EXPECTATION = Quantity(
     "The Gaussian mean.",
     "one point",
     expectation((sp.Function("f")(x),), (q,)),
-    lambda f, case: Definition(Mean.of((f,), (q,))),
+    _expectation,
     signed=True,
     allows_poles=True,
 )

@@ -1,19 +1,17 @@
 """The distance between two outputs, with its digits kept however small it is, at equal or unequal activities."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import special
 
-from symgeom.calculus.means import Mean
+from symgeom.activation.distribution import Distribution
 from symgeom.errors import AccuracyError
-from symgeom.laws.definitions import QUANTITIES, Definition
+from symgeom.laws.definitions import QUANTITIES, kernel_of
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.networks.layer import Layer, until_settled
 from symgeom.runtime.floats import Array
-from symgeom.symbols import q1 as first_variance
-from symgeom.symbols import q2 as second_variance
 
 # A difference of means that is a smaller share of them than this has lost too many digits.
 _LEAST_SHARE = 1e-3
@@ -22,10 +20,9 @@ _LEAST_SHARE = 1e-3
 @lru_cache(maxsize=32)
 def radial_kernel(laws: Laws) -> Formula:
     """E[u·φ′(u)·v·φ′(v)]."""
-    quantity = QUANTITIES["kernel"].like(
-        "radial_kernel", lambda f, case: Definition(Mean.of((f.dilated(),) * 2, (first_variance, second_variance)))
+    return Formula(
+        laws.activation, QUANTITIES["kernel"].like("radial_kernel", partial(kernel_of, Distribution.dilated))
     )
-    return Formula(laws.activation, quantity)
 
 
 def next_distance(layer: Layer, q1: Array, q2: Array, excess: Array, spread: Array, activities: Array) -> Array:

@@ -1,30 +1,27 @@
-"""The NNGP and NTK matrices of a data set. Each block of entries goes through all layers, so memory stays small."""
+"""The NNGP and NTK matrices of a data set, block by block, so that memory stays small."""
 
-import os
 import threading
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from symgeom.compiler.loader import load_together
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import Laws
-from symgeom.networks.distances import radial_kernel
-from symgeom.networks.layer import Layer, span_of
-from symgeom.networks.propagation import activities
-from symgeom.runtime.arrays import real_array
-from symgeom.runtime.floats import EPS, FLOATS, Array
+from symgeom.networks.deep_fit import DeepFit, deep_fit
+from symgeom.networks.pairs import Stack
+from symgeom.runtime.arrays import WORKERS, real_array
+from symgeom.runtime.floats import Array
 
-# By whether both kernels are closed. Smaller blocks fit the cache better, but keep threads waiting for the interpreter.
-_BLOCKS = {True: (96, 1024), False: (256, 512)}
-# A correlation this close to ±1 is ±1 with its rounding errors: the rows are equal or parallel.
-_ROUNDING = 24 * EPS
-_CLOSE = 1e-9
+# Smaller blocks fit the cache better, but keep threads waiting for the interpreter.
+_HEIGHT, _WIDTH = 112, 1024
+_SAMPLED_ROWS = 96
+_USUAL_NODES = 10_000
+_FIT_COSTS_LAYERS = 3  # of a closed form
+_blas, _BLAS_LOCK = cache(ThreadpoolController), threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -50,131 +47,85 @@ def gram(laws: Laws, weights: Array, biases: Array, first: Any, second: Any) -> 
     y = x if second is None else _data(second, "X2")
     if x.shape[1] != y.shape[1]:
         raise ArgumentError(f"X has {x.shape[1]} columns but X2 has {y.shape[1]}")
-    result = Gram(np.empty((len(x), len(y))), np.empty((len(x), len(y))))
-    if not result.nngp.size:
-        return result
-    both = x if second is None else np.vstack([x, y])
-    with np.errstate(all="ignore"):
-        run = _Run(laws, weights, biases, both, result.nngp.size)
-    height, width = _BLOCKS[run.closed_form is not None]
-    offset = len(both) - len(y)
-
-    def fill(top: int) -> None:
-        rows, begin = slice(top, min(top + height, len(x))), top if second is None else 0
-        for left in range(begin, len(y), width):
-            with np.errstate(all="ignore"):
-                block = run.block(rows, slice(offset + left, offset + left + width))
-            result.nngp[rows, left : left + width], result.ntk[rows, left : left + width] = block
-        for matrix in (result.nngp, result.ntk) if second is None else ():
-            matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
-            matrix[rows.stop :, rows] = matrix[rows, rows.stop :].T
-
-    # Tables are built by whoever asks first, so only closed forms run side by side.
-    workers = min(os.cpu_count() or 1, 4) if run.closed_form else 1
-    # Idle BLAS threads spin, and would take the cores from ours.
-    with threadpool_limits(1 if workers > 1 else None), ThreadPoolExecutor(workers) as pool:
-        list((pool.map if workers > 1 else map)(fill, range(0, len(x), height)))
-    return result
+    matrices = np.empty((2, len(x), len(y)))
+    if matrices.size:
+        with np.errstate(all="ignore"):
+            _Filler(laws, weights, biases, x if second is None else np.vstack([x, y]), matrices).fill()
+    return Gram(*matrices)
 
 
-@lru_cache(maxsize=32)
-def _both_kernels(laws: Laws) -> Callable[..., Any]:
-    return load_together([laws.kernel.plan, laws.derivative_kernel.plan])
+class _Filler:
+    """The rows of the matrices are the first points of the data, and their columns are the last."""
 
-
-class _Run:
-    """The data and their variances at every layer."""
-
-    def __init__(self, laws: Laws, weights: Array, biases: Array, data: Array, size: int) -> None:
-        self._data, self._weights, self._biases = data, weights, biases
-        start = np.einsum("ij,ij->i", data, data) / data.shape[1]
-        one_point = Layer(laws, count=len(data) * len(weights))
-        through = activities(one_point, weights[:-1, None], biases[:-1, None], start)
-        self._q = q = weights[:, None] * through + biases[:, None]
-        if not np.isfinite(q).all():
-            raise ArgumentError("the data are too large: their squares overflow")
-        self._diagonals = through[1:], one_point.gain(q[:-1])
-        self._inverse, self._lock = np.where(q > 0, q**-0.5, 0), threading.Lock()
+    def __init__(self, laws: Laws, weights: Array, biases: Array, data: Array, matrices: Array) -> None:
+        self._matrices, self._offset = matrices, len(data) - matrices.shape[2]
+        self._data, self._weight, self._bias = data, weights[0] / data.shape[1], biases[0]
+        self._entries = matrices[0].size // (1 if self._offset else 2)
+        first_q = np.einsum("ij,ij->i", data, data) * self._weight + self._bias
+        self._stack = Stack(laws, weights, biases, first_q, min(self._entries, _USUAL_NODES))
+        self._inverse = self._stack.data.inverse[0]
+        self._diagonal = np.array(self._stack.diagonal(self._stack.data))
         seen: dict[bytes, int] = {}
-        self._labels = np.array([seen.setdefault((row + 0.0).tobytes(), len(seen)) for row in data])
-        (lo, hi), formulas = span_of(q[:-1]), (laws.kernel, laws.derivative_kernel)
-        self._layer, exact = Layer(laws, (lo, hi)), Layer(laws, (lo, hi), size * len(q) // 2, c_is_exact=True)
-        self._evaluators = [exact.evaluator(formula) for formula in formulas]
-        regions = [evaluator.safe_region({}) for evaluator in self._evaluators]
-        is_safe = all(r and r.lo <= lo and r.hi >= hi for r in regions) and all(
-            len(f.plan.parts) == 1 for f in formulas
-        )
-        self.closed_form = _both_kernels(laws) if is_safe else None
-        self._safe_edge = max((region.edge for region in regions if region), default=0)
-        self._is_kinked, self._has_jumps = (law.expr.is_infinite for law in (laws.chi2, laws.chi1))
+        self._labels = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in data])
 
-    def block(self, rows: slice, columns: slice) -> tuple[Array, Array]:
-        q, weights, biases = self._q, self._weights, self._biases
-        same = np.nonzero(self._labels[rows, None] == self._labels[columns])
-        nngp = ntk = self._data[rows] @ self._data[columns].T * (weights[0] / self._data.shape[1]) + biases[0]
-        before = None
-        for t in range(len(q) - 1):
-            c = nngp * self._inverse[t, rows, None]
-            c *= self._inverse[t, columns]
-            c[same] = 0
-            edge = 1 - max(c.max(), -c.min())
-            close = np.nonzero(c > 1 - _CLOSE) if edge < _CLOSE and self._is_kinked else None
-            if edge < _ROUNDING:
-                np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
-            kernel, slope = self._kernels(q[t, rows, None], q[t, columns], c, max(edge, 0))
-            if len(same[0]):  # Equal rows need only the one-point laws.
-                kernel, slope = np.array(kernel), np.array(slope)
-                kernel[same], slope[same] = (values[t, rows][same[0]] for values in self._diagonals)
-            gaps = None
-            if close is not None and len(close[0]):
-                i, k, gaps, slope = close[0] + rows.start, close[1] + columns.start, 1 - c, np.array(slope)
-                with self._lock:
-                    gaps[close] = self._small_gaps(t, i, k, gaps[close], [part[close] for part in _unpacked(before)])
-                    slope[close] = self._layer.two_points(
-                        self._layer.laws.derivative_kernel, q[t, i], q[t, k], gaps[close]
-                    )
-            before = (c, slope, gaps)
-            nngp = kernel * weights[t + 1]
-            nngp += biases[t + 1]
-            ntk = np.where(ntk == 0, 0, ntk * slope) if self._has_jumps else ntk * slope
-            ntk *= weights[t + 1]
-            ntk += nngp
-        return nngp, ntk
+    def fill(self) -> None:
+        # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
+        with _BLAS_LOCK, _blas().limit(limits=1), ThreadPoolExecutor(WORKERS) as pool:
+            fit = self._fit()
+            stripes = pool.map(lambda top: self._stripe(top, fit), range(0, self._matrices.shape[1], _HEIGHT))
+            if missed := [part for stripe in stripes for part in stripe]:
+                i, k, product = map(np.concatenate, zip(*missed, strict=True))
+                parts = [slice(start, start + _HEIGHT * _WIDTH) for start in range(0, len(i), _HEIGHT * _WIDTH)]
+                list(pool.map(lambda part: self._scatter(i[part], k[part], product[part]), parts))
 
-    def _kernels(self, q1: Array, q2: Array, c: Array, edge: float) -> list[Array]:
-        """By one shared closed form where both are safe, else each by its own checked route."""
-        if self.closed_form is not None and edge >= self._safe_edge and q1.all() and q2.all():
-            both = [np.broadcast_to(values, c.shape) for values in self.closed_form(FLOATS, q1, q2, c)]
-            if edge > 0 or np.isfinite(both[0].sum() + both[1].sum()):
-                return both
-        with self._lock:
-            at = {"q1": q1, "q2": q2, "c": c, "one_minus_c": 1 - c, "one_plus_c": 1 + c}
-            return [evaluator(at) for evaluator in self._evaluators]
+    def _fit(self) -> DeepFit | None:
+        if self._stack.depth <= _FIT_COSTS_LAYERS * self._stack.is_closed:
+            return None
+        rng, (_, height, width) = np.random.default_rng(0), self._matrices.shape
+        i, k = rng.integers(height, size=_SAMPLED_ROWS), self._offset + rng.integers(width, size=_SAMPLED_ROWS)
+        c = self._products(i, k) * self._inverse[i, None] * self._inverse[k]
+        return deep_fit(self._stack, c.ravel(), self._entries / 3)
 
-    def _small_gaps(self, t: int, i: Array, k: Array, rounded: Array, before: list[Array]) -> Array:
-        """1 − c for close pairs. Across a kink K̇ moves with √(1 − c), so the rounding of c would cost eight digits."""
-        q, w, layer = self._q, self._weights[t], self._layer
-        if t == 0:
-            lifted = np.c_[
-                self._data * np.sqrt(w / self._data.shape[1]), np.full(len(self._data), self._biases[0] ** 0.5)
-            ]
-            units = lifted * self._inverse[0, :, None]
-            parts = np.array_split(np.arange(len(i)), 1 + len(i) * units.shape[1] // 10**6)
-            return np.concatenate([np.sum((units[i[part]] - units[k[part]]) ** 2, axis=1) / 2 for part in parts])
-        (gap, slope), (distinct, index) = before, np.unique(i, return_inverse=True)
-        old, new = q[t - 1, distinct], q[t, distinct]
-        # To first order the gap shrinks by K̇, and unequal variances add to it what the new variances leave over.
-        stretch = w * layer.two_points(radial_kernel(layer.laws), old, old, 0 * old) / old
-        leftover = stretch - (w * layer.activity_rate(old)) ** 2 * old / new
-        leftover = np.where(leftover > 1e-11 * stretch, leftover / (2 * new), 0)[index]
-        s1, s2 = np.sqrt(q[t - 1, i]), np.sqrt(q[t - 1, k])
-        tracked = gap * slope * w * s1 * s2 * self._inverse[t, i] * self._inverse[t, k] + leftover * (s1 - s2) ** 2
-        return np.where(np.abs(tracked - rounded) < 4 * _ROUNDING, tracked, rounded)
+    def _products(self, rows: Any, columns: Any) -> Array:
+        return (self._data[rows] * self._weight) @ self._data[columns].T + self._bias
 
+    def _stripe(self, top: int, fit: DeepFit | None) -> list[tuple[Array, Array, Array]]:
+        """Fill some rows, and return the entries that the fit does not cover."""
+        matrices, missed, indices = self._matrices, [], np.arange(len(self._data))
+        rows = slice(top, min(top + _HEIGHT, matrices.shape[1]))
+        for left in range(0 if self._offset else top, matrices.shape[2], _WIDTH):
+            columns = slice(self._offset + left, self._offset + left + _WIDTH)
+            product, block = self._products(rows, columns), matrices[:, rows, left : left + _WIDTH]
+            if fit is None:
+                block[...] = self._through_layers(indices[rows, None], indices[columns], product)
+                continue
+            block[...], is_done = fit(rows, columns, product * self._inverse[rows, None] * self._inverse[columns])
+            i, k = np.divmod(np.flatnonzero(~is_done), is_done.shape[1])
+            is_needed = i + top <= k + columns.start
+            missed.append((i[is_needed] + top, k[is_needed] + columns.start, product[i, k][is_needed]))
+        if not self._offset:
+            i, k = np.triu_indices(rows.stop - top, 1)
+            matrices[:, top + k, top + i] = matrices[:, top + i, top + k]
+            matrices[:, rows.stop :, rows] = matrices[:, rows, rows.stop :].mT
+        return missed
 
-def _unpacked(before: tuple[Array, Array, Array | None] | None) -> list[Array]:
-    """The gaps and slopes of the layer before."""
-    if before is None:
-        return []
-    c, slope, gaps = before
-    return [1 - c if gaps is None else gaps, slope]
+    def _scatter(self, i: Array, k: Array, product: Array) -> None:
+        self._matrices[:, i, k - self._offset] = values = self._through_layers(i, k, product)
+        if not self._offset:
+            self._matrices[:, k, i] = values
+
+    def _through_layers(self, i: Array, k: Array, product: Array) -> Array:
+        is_same = self._labels[i] == self._labels[k]
+        product[is_same] = 0  # Any harmless value: the diagonal replaces what comes of it.
+        with np.errstate(all="ignore"):
+            values = np.array(self._stack.between(self._stack.data, i, k, product, self._first_gaps))
+        values[:, is_same] = self._diagonal[:, np.broadcast_to(i, is_same.shape)[is_same]]
+        return values
+
+    def _first_gaps(self, i: Array, k: Array, signs: Array) -> Array:
+        """Half the squared distance between unit vectors, with the bias as one more coordinate."""
+        gaps, first, second = np.empty(len(i)), self._inverse[i], signs * self._inverse[k]
+        for part in np.array_split(np.arange(len(i)), 1 + len(i) * self._data.shape[1] // 10**6):
+            difference = self._data[i[part]] * first[part, None] - self._data[k[part]] * second[part, None]
+            gaps[part] = np.einsum("ij,ij->i", difference, difference)
+        return (self._weight * gaps + self._bias * (first - second) ** 2) / 2

@@ -37,8 +37,8 @@ class Layer:
     def one_point(self, formula: Formula, q: Any) -> Array:
         return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})
 
-    def two_points(self, formula: Formula, q1: Any, q2: Any, gap: Any) -> Array:
-        return self.evaluator(formula)({"q1": q1, "q2": q2, **correlation(gap)})
+    def two_points(self, formula: Formula, q1: Any, q2: Any, gap: Any, sign: Any = 1) -> Array:
+        return self.evaluator(formula)({"q1": q1, "q2": q2, **correlation(gap, sign)})
 
     def activity(self, q: Any) -> Array:
         return self.one_point(self.laws.chi0, q)
@@ -79,12 +79,13 @@ class Layer:
 
 def _evaluator(forecast: Forecast, strict: bool, formula: Formula) -> Evaluator:
     spans = forecast.variances * (2 if formula.quantity.kind == "two points" else 1)
-    return Evaluator(replace(formula.compiled.law, symmetric=False), replace(forecast, variances=spans), strict)
+    return Evaluator(formula.compiled.law, replace(forecast, variances=spans), strict)
 
 
-def correlation(gap: Any) -> dict[str, Array]:
+def correlation(gap: Any, sign: Any = 1) -> dict[str, Array]:
+    """c = sign·(1 − gap)."""
     gap = np.clip(gap, 0, 2)
-    return {"c": 1 - gap, "one_minus_c": gap, "one_plus_c": 2 - gap}
+    return {"c": sign * (1 - gap), "one_minus_c": sign * gap + (1 - sign), "one_plus_c": (1 + sign) - sign * gap}
 
 
 def span_of(variances: Array) -> tuple[float, float]:

@@ -7,74 +7,15 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
+from symgeom.printers.stable import group, one_minus_c, one_plus_c
 from symgeom.special import LongDecimal, Root
-from symgeom.symbols import c, x
+from symgeom.symbols import x
 
-one_minus_c, one_plus_c = sp.Symbol("one_minus_c", positive=True), sp.Symbol("one_plus_c", positive=True)
 _TAKEN = re.compile(r"(xp|math|t[0-9]+|one_minus_c|one_plus_c|digits|law|Integrand|Piece)_*")
-_sqrt, _expm1, _log1p, _group = (sp.Function(name) for name in ("sqrt", "expm1", "log1p", "group"))
 
 
 def python_name(name: str) -> str:
     return name + "_" if keyword.iskeyword(name) or _TAKEN.fullmatch(name) else name
-
-
-def stabilised(expr: sp.Expr) -> sp.Expr:
-    """The same value, in the form that rounds least and repeats least work."""
-    near_one = {1 - c: one_minus_c, 1 + c: one_plus_c, 1 - c**2: _group(one_minus_c * one_plus_c)}
-    return _rewritten(expr.xreplace(near_one | {-key: -value for key, value in near_one.items()}))
-
-
-def _rewritten(expr: sp.Basic) -> sp.Basic:
-    if expr.is_Atom or expr.is_number or not expr.args:
-        return expr
-    if expr.is_Add and (offset := _as_offset(expr)) is not None:
-        return offset
-    arguments = [_rewritten(argument) for argument in expr.args]
-    if expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2:
-        whole = int(expr.exp)
-        return _sqrt(arguments[0]) ** sp.sign(expr.exp) * arguments[0] ** whole
-    if expr.func == sp.log and 1 in sp.Add.make_args(expr.args[0]):
-        return _log1p(arguments[0] - 1)
-    if expr.is_Add:
-        constant = sp.Add(*(term for term in arguments if term.is_number))
-        for term in sorted(arguments, key=lambda term: not term.has(one_minus_c)):
-            if constant != 0 and (ratio := -term / constant).func == sp.exp:
-                return sp.Add(*arguments) - constant - term - constant * _expm1(ratio.args[0])
-    if expr.is_Mul and len(arguments) > 2:
-        return _grouped(sp.Mul.make_args(sp.Mul(*arguments)))
-    return expr.func(*arguments)
-
-
-def _as_offset(total: sp.Expr) -> sp.Expr | None:
-    """A steep slope·x + b as slope·((x − near) − rest), where the first subtraction is exact."""
-    constant, term = total.as_independent(x, as_Add=True)
-    slope = term / x
-    if not (slope.is_number and constant.is_number and abs(constant) > 30 and abs(constant / slope) < 2**20):
-        return None
-    near = sp.Rational(round(float(-constant / slope) * 2**30), 2**30)
-    return slope * _group(_group(x - near) + (constant / slope + near))
-
-
-def _grouped(factors: tuple[sp.Expr, ...]) -> sp.Expr:
-    """Factors of one variance go together: when it is a row or a column, their product is small."""
-    groups: dict[sp.Expr, list[sp.Expr]] = {}
-    for factor in factors:
-        if len(factor.free_symbols) == 1 and (symbol := next(iter(factor.free_symbols))).name in ("q1", "q2"):
-            groups.setdefault(symbol, []).append(factor)
-    rest = [factor for factor in factors if not any(factor in group for group in groups.values())]
-    if len(groups) < 2 or not any(factor.free_symbols for factor in rest):
-        return sp.Mul(*factors)
-    first, second = (_with_one_root(group) for group in groups.values())
-    constant, varying = sp.Mul(*rest).as_independent(*sp.Mul(*rest).free_symbols, as_Add=False)
-    return varying * _group(_group(constant * first) * _group(second))
-
-
-def _with_one_root(factors: list[sp.Expr]) -> sp.Expr:
-    """Each root here is of a variance, or of a factor that is positive wherever the law is finite."""
-    roots = [f for f in factors if f.as_base_exp()[0].func == _sqrt]
-    radicand = sp.Mul(*(f.as_base_exp()[0].args[0] ** f.as_base_exp()[1] for f in roots))
-    return sp.Mul(*(f for f in factors if f not in roots), _sqrt(radicand) if roots else 1)
 
 
 class PythonPrinter(StrPrinter):
@@ -87,7 +28,7 @@ class PythonPrinter(StrPrinter):
     def _print(self, expr: sp.Basic, **options: object) -> str:
         if (
             isinstance(expr, sp.Expr)
-            and expr.func != _group
+            and expr.func != group
             and expr.is_number
             and not self.exact
             and not _is_readable(expr)
@@ -144,7 +85,7 @@ class PythonPrinter(StrPrinter):
         sign, constant = ("-", -constant) if constant.could_extract_minus_sign() else ("", constant)
         if factors and not self.exact and _is_readable(constant) and not constant.is_Rational:
             factors.insert(
-                0, _group(constant) if constant.is_Mul or constant.is_Pow else constant
+                0, group(constant) if constant.is_Mul or constant.is_Pow else constant
             )  # One pass over an array.
         elif self.exact or _is_readable(constant):
             number, surds = constant.as_coeff_mul()

@@ -205,22 +205,27 @@ class Balls:
         tail = self.exp(z * z * -0.5) * Ball(mills, mills * (z.rad / np.maximum(size, 1) + 5 * EPS))
         return _choose(z.mid < 0, tail, 1 - tail.flat())
 
-    def Phi2(self, *values: Any) -> Ball:
-        h, k, rho = map(_argument, values)
-        terms, given = orthant_terms(h.mid, k.mid, rho.mid), []
+    def Phi2(self, h: Any, k: Any, rho: Any) -> Ball:
+        return self.orthant(h, k, rho, 1 - Ball.of(rho), 1 + Ball.of(rho))
+
+    def orthant(self, *values: Any) -> Ball:
+        """Φ2 of h, k and ρ, given 1 − ρ and 1 + ρ too."""
+        h, k, rho, below, above = map(_argument, values)
+        terms, given = orthant_terms(h.mid, k.mid, below.mid, above.mid), []
         mid = np.array(sum(terms), ndmin=1)
-        rad = sum(np.abs(term) for term in terms) * EPS * (12 + np.minimum(h.mid**2, k.mid**2)) + np.full(
-            mid.shape, TINY
-        )
+        roundings = 12 + np.minimum(h.mid**2, k.mid**2)
+        rad = sum(np.abs(term) for term in terms) * EPS * roundings + np.full(mid.shape, TINY)
+        rho_error = np.where(below.mid < above.mid, below.rad, above.rad)
         low, high, r = np.broadcast_arrays(np.minimum(h.mid, k.mid), np.maximum(h.mid, k.mid), rho.mid, mid)[:3]
         if (rows := (rad > 1e-13 * mid) & (r < 0) & (r > -1) & (low <= 0) & (high <= r * low)).any():
             mid[rows], rad[rows] = orthant_tail(low[rows], high[rows], r[rows])
-        spread = np.sqrt((1 - rho.mid) * (1 + rho.mid))
+            rho_error = np.where(rows, np.maximum(rho_error, rho.rad), rho_error)
+        spread = np.sqrt(below.mid * above.mid)
         for own, other in ((h, k), (k, h)):
             given.append(np.nan_to_num((other.mid - rho.mid * own.mid) / spread))
             rad = rad + np.exp(-(own.mid**2) / 2) * special.ndtr(given[-1]) * (own.rad + 2 * EPS * np.abs(own.mid))
         density = np.exp(-(h.mid**2 + given[0] ** 2) / 2) / (6 * spread)
-        return Ball(mid, rad + np.where(rho.rad == 0, 0, density * rho.rad))
+        return Ball(mid, rad + np.where(rho_error == 0, 0, density * rho_error))
 
     def near_zero(self, x: Ball, direct: Any, coefficients: list[Any]) -> Ball:
         """Replace a value that has cancelled by its Taylor polynomial, where that is sharper and agrees with it."""

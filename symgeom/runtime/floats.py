@@ -14,17 +14,19 @@ Array = NDArray[Any]
 EPS = 2.0**-53
 
 
-def orthant_terms(h: Any, k: Any, rho: Any) -> list[Array]:
-    """P(X < h, Y < k) as a sum, by Owen's T. The size of the terms bounds the rounding error."""
-    spread = np.sqrt((1 - rho) * (1 + rho))
+def orthant_terms(h: Any, k: Any, below: Any, above: Any) -> list[Array]:
+    """P(X < h, Y < k) as a sum, by Owen's T, given 1 − ρ and 1 + ρ. The size of the terms bounds the rounding error."""
+    spread = np.sqrt(below * above)
     terms = []
     for own, other in ((h, k), (k, h)):
         # k − ρh, without the cancellation that it has near ρ = ±1.
-        offset = np.where(rho > 0, (other - own) + (1 - rho) * own, (other + own) - (1 + rho) * own)
+        offset = np.where(below < above, (other - own) + below * own, (other + own) - above * own)
         slope = np.where(offset == 0, 0, offset / (np.where(own == 0, 1e-300, own) * spread))
         terms += [special.ndtr(own) / 2, -special.owens_t(own, slope)]
     terms.append(np.where((h < 0) != (k < 0), -0.5, 0.0))
-    return [np.where((h == 0) & (k == 0), np.arccos(-rho) / (10 * math.pi), term) for term in terms]
+    if not np.any(is_centred := (h == 0) & (k == 0)):
+        return terms
+    return [np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (10 * math.pi), term) for term in terms]
 
 
 def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
@@ -49,7 +51,7 @@ FLOATS = SimpleNamespace(
     **{name: getattr(np, name) for name in ELEMENTARY},
     erf=special.erf,
     Phi=special.ndtr,
-    Phi2=lambda h, k, rho: sum(orthant_terms(h, k, rho)),
+    Phi2=lambda h, k, rho: sum(orthant_terms(h, k, 1 - rho, 1 + rho)),
     sigmoid=special.expit,
     softplus=lambda z: np.logaddexp(0, z),
     sech=_sech,

@@ -1,0 +1,107 @@
+"""The NNGP and NTK of a whole network as one Chebyshev series in the first layer's q1, q2 and c.
+
+The layers are then paid for at the nodes alone, and a block of entries costs a few small matrix products. The series is
+in the logarithms of q and of the odds (1 + c)/(1 − c), which puts the singularities at c = ±1 infinitely far away.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from symgeom.errors import SymgeomError
+from symgeom.networks.pairs import Stack
+from symgeom.runtime.fit import Axis, chebyshev_transform
+from symgeom.runtime.floats import Array
+
+_TOLERANCE = 1e-14  # for each layer, since their own rounding errors add up
+_SLACK = 1e-15
+_MAX_NODES = 100
+# A wide range needs many terms, so outliers stay outside.
+_LARGEST_C = 0.9995
+_OUTLIERS = 2e-3
+_VARIANCE_REACH = 10
+
+
+def _odds(c: Array) -> Array:
+    return (1 + c) / (1 - c)
+
+
+def _correlation(odds: Any) -> Any:
+    return (odds - 1) / (odds + 1)
+
+
+class DeepFit:
+    """`coefficients` is by kernel, degree in q1, degree in q2, and degree in the odds."""
+
+    def __init__(self, variances: Axis, odds: Axis, coefficients: Array, data_q: Array) -> None:
+        self._odds, first_q = odds, data_q[0]
+        self._has_point = (variances.lo <= first_q) & (first_q <= variances.hi)
+        unit = variances.to_unit(np.where(self._has_point, first_q, variances.lo)) if variances.width else 0 * first_q
+        terms = chebyshev.chebvander(unit, coefficients.shape[1] - 1) * np.sqrt(data_q[-1])[:, None]
+        # A few shapes in q span them all, and the higher the degree in the odds, the fewer of them matter.
+        weights = coefficients / np.abs(coefficients).max(axis=(1, 2, 3), keepdims=True).clip(1e-300)
+        unfolded = np.moveaxis(weights, 1, -1).reshape(-1, coefficients.shape[1])
+        shapes = np.linalg.svd(np.linalg.qr(unfolded, mode="r"))[2].T
+        sizes = np.abs(shapes.T @ np.moveaxis(weights, 3, 0) @ shapes).max(axis=(1, 2))
+        ranks = np.maximum.accumulate(((sizes > _SLACK) * np.arange(1, len(shapes) + 1)).max(axis=1)[::-1])
+        self._ranks = [rank for rank in ranks if rank] or [1]  # From the highest degree down.
+        shapes = shapes[:, : self._ranks[-1]]
+        self._core = (shapes.T @ np.moveaxis(coefficients, 3, 0) @ shapes)[len(self._ranks) - 1 :: -1]
+        self._shapes = shapes.T @ terms.T
+
+    def __call__(self, rows: slice, columns: slice, c: Array) -> tuple[Array, Array]:
+        """Both kernels, stacked, and where they hold."""
+        clipped = np.clip(c, _correlation(self._odds.lo), _correlation(self._odds.hi))
+        is_inside = (clipped == c) & self._has_point[rows, None] & self._has_point[columns]
+        twice = self._odds.to_unit(_odds(clipped))
+        twice *= 2
+        left = (self._shapes[:, rows].T @ self._core).reshape(len(self._ranks), 2 * len(c), -1)
+        (total, last, term), width = np.empty((3, 2, *c.shape)), c.shape[1]
+        for step, (factor, rank) in enumerate(zip(left, self._ranks, strict=True)):  # Clenshaw's recurrence.
+            np.matmul(factor[:, :rank], self._shapes[:rank, columns], out=(term if step else last).reshape(-1, width))
+            if step > 1:
+                term -= last
+            if step:
+                np.multiply(total, twice if step + 1 < len(left) else twice / 2, out=last)
+                last += term
+            total, last = last, total
+        return total, is_inside
+
+
+def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
+    """A fit for the bulk of the data, if at most `budget` nodes resolve the kernels there."""
+    first_q, middle = stack.data.q[0], np.median(stack.data.q[0])
+    usual = first_q[(first_q > middle / _VARIANCE_REACH) & (first_q < middle * _VARIANCE_REACH)]
+    sampled = _odds(sampled_c[np.abs(sampled_c) < _LARGEST_C])
+    if (len(usual) / len(first_q)) ** 2 * len(sampled) <= len(sampled_c) / 2:
+        return None
+    lo, hi = np.quantile(sampled, [_OUTLIERS, 1 - _OUTLIERS])
+    variances, odds = Axis(usual.min(), usual.max(), "log"), Axis(lo / 1.01, hi * 1.01, "log")
+    counts = [len(variances.nodes()), 28]
+    while max(counts) <= _MAX_NODES and (budget := budget - counts[0] * (counts[0] + 1) / 2 * counts[1]) > 0:
+        try:
+            values = _at_nodes(stack, variances, odds, counts)
+        except SymgeomError:  # The data themselves may avoid the trouble.
+            return None
+        if not np.isfinite(values).all():
+            return None
+        allowed = _TOLERANCE * max(stack.depth, 10) * np.abs(values).max(axis=3).min(axis=(1, 2))
+        tails = [np.abs(chebyshev_transform(values, axis).take([-1, -2], axis, mode="wrap")) for axis in (1, 3)]
+        is_rough = [n > 1 and np.any(tail.max(axis=(1, 2, 3)) > allowed) for n, tail in zip(counts, tails, strict=True)]
+        if not any(is_rough):
+            for axis in (1, 2, 3):
+                values = chebyshev_transform(values, axis)
+            return DeepFit(variances, odds, values, stack.data.q)
+        counts = [n * 3 // 2 if grows else n for n, grows in zip(counts, is_rough, strict=True)]
+    return None
+
+
+def _at_nodes(stack: Stack, variances: Axis, odds: Axis, counts: list[int]) -> Array:
+    """Relative to the size of each output, which takes most of the change with q out of them."""
+    q, ratios = (axis.from_unit(-chebyshev.chebpts1(n)) for axis, n in zip((variances, odds), counts, strict=True))
+    points, (i, k) = stack.points(q), np.triu_indices(len(q))
+    found = stack.between(points, i[:, None], k[:, None], np.sqrt(q[i] * q[k])[:, None] * _correlation(ratios))
+    values = np.empty((2, len(q), len(q), len(ratios)))
+    values[:, i, k] = values[:, k, i] = found / np.sqrt(points.q[-1, i] * points.q[-1, k])[:, None]
+    return values

@@ -1,0 +1,118 @@
+"""The NNGP and NTK of a data set, against neural-tangents and against the recursion in mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+from support import data
+
+import symgeom as sg
+from symgeom.networks import gram
+
+
+def precise_entry(net, x, y, depth):
+    mp, laws = mpmath.MPContext(), net.laws
+    mp.dps = 40
+    w, b = mp.mpf(float(net.weight_var)), mp.mpf(float(net.bias_var))
+    q1, q2, nngp = (w * mp.fdot(u.tolist(), v.tolist()) / len(u) + b for u, v in ((x, x), (y, y), (x, y)))
+    ntk = nngp
+    for _ in range(depth):
+        at = {"q1": q1, "q2": q2, "c": nngp / mp.sqrt(q1 * q2)}
+        nngp = w * laws.kernel.evalf(36, **at) + b
+        ntk = nngp + ntk * w * laws.derivative_kernel.evalf(20, **at)
+        q1, q2 = (w * laws.chi0.evalf(36, q=q) + b for q in (q1, q2))
+    return float(nngp), float(ntk)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """What each call of `gram` fitted."""
+    made, real = [], gram.deep_fit
+    monkeypatch.setattr(gram, "deep_fit", lambda *arguments: made.append(real(*arguments)) or made[-1])
+    return made
+
+
+@pytest.mark.parametrize(("text", "bias_var"), [("relu", 0), ("abs", 0.1), ("hardtanh", 0), ("hardtanh", 1e-14)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_nearly_equal_and_nearly_opposite_rows_across_a_kink(text, bias_var, sign):
+    (x, change), net = np.random.default_rng(1).normal(size=(2, 5)), sg.MeanField(text, 1.5, bias_var)
+    for size in (1e-3, 1e-5, 1e-8):
+        y = sign * x + size * change
+        ntk = net.gram([x, y], depth=3).ntk
+        assert ntk[0, 1] == pytest.approx(precise_entry(net, x, y, 3)[1], abs=1e-12 * ntk[0, 0])
+
+
+@pytest.mark.parametrize(("text", "depth"), [("erf", 10), ("leaky_relu", 12), ("hardtanh", 3), ("x*sigmoid(x)", 2)])
+@pytest.mark.parametrize("shift", [0, 1.5])
+def test_a_large_matrix_agrees_with_small_ones_of_its_rows(text, depth, shift, fits):
+    x = np.random.default_rng(2).normal(shift, size=(420, 40))
+    x[0], x[1], x[3], x[5], x[6], x[8] = 0, x[2], -x[4], 30 * x[5], x[7] + 1e-7, 2 * x[9]
+    net, picked = sg.MeanField(text, 1.7, 0.02), [*range(12), 111, 112, 300, 419]
+    whole, between, small = net.gram(x, depth=depth), net.gram(x[2:], x, depth=depth), net.gram(x[picked], depth=depth)
+    assert [fit is not None for fit in fits] == [True, True, False]
+    for name in ("nngp", "ntk"):
+        matrix, expected = getattr(whole, name), getattr(small, name)
+        scale = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+        assert np.array_equal(matrix, matrix.T)
+        assert np.all(np.abs(matrix[np.ix_(picked, picked)] - expected) <= 1e-12 * scale[np.ix_(picked, picked)])
+        assert np.all(np.abs(getattr(between, name) - matrix[2:]) <= 1e-12 * scale[2:])
+
+
+def test_rows_of_one_length(fits):
+    x, net = np.random.default_rng(3).normal(size=(300, 8)), sg.MeanField("relu", 2, 0.1)
+    for rows in (np.sign(x), x / np.linalg.norm(x, axis=1, keepdims=True)):
+        found = net.gram(rows, depth=6)
+        assert (found.nngp[0, 1], found.ntk[0, 1]) == pytest.approx(precise_entry(net, *rows[:2], 6), rel=1e-13)
+    assert all(fits)
+
+
+def test_deep_in_the_ordered_phase_with_a_kink_away_from_zero():
+    x, net = np.random.default_rng(4).normal(size=(12, 6)), sg.MeanField("hardtanh", 0.8, 0.3)
+    found = net.gram(x, depth=40)
+    assert (found.nngp[0, 1], found.ntk[0, 1]) == pytest.approx(precise_entry(net, *x[:2], 40), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["erf", "relu", "gelu"])
+def test_gram_agrees_with_neural_tangents(name):
+    stored = data("neural_tangents")
+    ours, inputs = sg.MeanField(name, 1.5, 0.05).gram(stored["inputs"], depth=10), len(stored["inputs"])
+    assert ours.nngp == pytest.approx(np.array(stored[name]["nngp"]), rel=1e-10)
+    # Its ReLU diagonal has the square root of a rounding error in it.
+    apart = ~np.eye(inputs, dtype=bool)
+    assert ours.ntk[apart] == pytest.approx(np.array(stored[name]["ntk"])[apart], rel=1e-10)
+
+
+@pytest.mark.parametrize("text", ["relu", "tanh", "elu"])
+def test_gram_with_zero_duplicate_and_parallel_rows(text):
+    x = np.random.default_rng(0).normal(size=(7, 3))
+    x[0], x[1], x[3] = 0, x[2], 3 * x[4]
+    net = sg.MeanField(text, 2, 0)
+    whole, between = net.gram(x, depth=3), net.gram(x[:3], x[2:], depth=3)
+    for matrix, block in ((whole.nngp, between.nngp), (whole.ntk, between.ntk)):
+        assert np.array_equal(matrix, matrix.T) and np.linalg.eigvalsh(matrix)[0] > -1e-11
+        assert block == pytest.approx(matrix[:3, 2:], abs=1e-11) and matrix[1, 2] == pytest.approx(
+            matrix[2, 2], rel=1e-12
+        )
+    if text == "relu":
+        assert whole.ntk[3, 4] == pytest.approx(3 * whole.ntk[4, 4], rel=1e-12)
+
+
+def test_gram_of_nearly_equal_rows_across_a_kink():
+    angle = 3e-9
+    ntk = sg.MeanField("relu", 2, 0).gram([[1, 0], [np.cos(angle), np.sin(angle)]], depth=1).ntk
+    assert ntk[0, 1] == pytest.approx(2 - angle / np.pi, rel=1e-12)
+
+
+def test_gram_in_blocks():
+    x, net = np.random.default_rng(1).normal(size=(600, 5)), sg.MeanField("gelu", 1.5, 0.1)
+    picked = [0, 70, 300, 599]
+    assert net.gram(x, depth=3).ntk[np.ix_(picked, picked)] == pytest.approx(
+        net.gram(x[picked], depth=3).ntk, rel=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "cause"), [([1, 2], "one input in each row"), ([[1, np.nan]], "not finite"), ([[1], [1, 2]], "real number")]
+)
+def test_gram_refuses_bad_data(x, cause):
+    with pytest.raises(sg.ArgumentError, match=cause):
+        sg.MeanField("relu", 2).gram(x, depth=1)
