@@ -1,10 +1,13 @@
 """Gaussian means in one and two variables, each with a bound on its error."""
 
+import itertools
 import math
 from collections import defaultdict
 from functools import lru_cache
 from operator import mul
 from typing import Any
+
+from mpmath.libmp import MPZ
 
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
@@ -74,16 +77,37 @@ def _edge_sum(f: Resolved, g: Resolved, side: int, variance: Any, f_size: Any, g
     left = _jumps(f, mp, -1, unit, f_size, lowest, bits - growth[0])
     right = _jumps(g, mp, side, unit, g_size, lowest, bits - growth[1])
     count = max(map(len, left.values())) + max(map(len, right.values()))
-    total = 0
+    # Each row is packed into one integer, so that a single product convolves two rows.
+    size = sum(max(abs(jump) for row in h.values() for jump in row).bit_length() for h in (left, right)) // 8 + 6
+    rows, columns = ({z: _packed(row, size) for z, row in h.items()} for h in (left, right))
     for a, row in left.items():  # Mirroring f supplies the signs of integration by parts.
-        for b, column in right.items():
-            if not variance and a == -b and row[:lowest] and any(row[:lowest]) and any(column[:lowest]):
-                if lowest > 1:
-                    raise AccuracyError("derivatives of deltas meet at c = ±1")
-                return mp.inf * row[0] * column[0]
-            integrals = _repeated_integrals(mp, -a - b, variance, 2 - 2 * lowest, count, bits)
-            total += sum(jump * sum(map(mul, column, integrals[m:])) for m, jump in enumerate(row) if jump)
+        if not variance and any(row[:lowest]) and any(right.get(-a, [])[:lowest]):
+            if lowest > 1:
+                raise AccuracyError("derivatives of deltas meet at c = ±1")
+            return mp.inf * row[0] * right[-a][0]
+    total, by_distance = 0, defaultdict(list)
+    for a, b in itertools.product(rows, columns):
+        by_distance[-a - b].append((a, b))
+    for t, pairs in by_distance.items():
+        if integrals := _repeated_integrals(mp, t, variance, 2 - 2 * lowest, count, bits):
+            total += sum(map(mul, _unpacked(sum(rows[a] * columns[b] for a, b in pairs), size, count), integrals))
     return mp.ldexp(total, sum(growth) - 3 * bits) * unit * f_size * g_size
+
+
+def _packed(values: list[int], size: int) -> Any:
+    """Signed numbers as the digits of one number, `size` bytes to a digit."""
+    half = 1 << (8 * size - 1)
+    digits = b"".join(int(value + half).to_bytes(size, "little") for value in values)
+    return MPZ(int.from_bytes(digits, "little") - _halves(size, len(values)))
+
+
+def _unpacked(number: Any, size: int, count: int) -> list[int]:
+    digits, half = (int(number) + _halves(size, count)).to_bytes(size * count, "little"), 1 << (8 * size - 1)
+    return [int.from_bytes(digits[k * size : (k + 1) * size], "little") - half for k in range(count)]
+
+
+def _halves(size: int, count: int) -> int:
+    return int.from_bytes((bytes(size - 1) + b"\x80") * count, "little")
 
 
 def _growth(h: Resolved, size: Any, unit: Any) -> int:
@@ -117,7 +141,7 @@ def _jumps(h: Resolved, mp: Any, side: int, unit: Any, size: Any, lowest: int, b
 @lru_cache(maxsize=64)
 def _end_derivatives(count: int) -> list[list[int]]:
     """Row m holds the m-th derivatives of the Chebyshev polynomials at 1."""
-    rows = [[1] * count]
+    rows = [[MPZ(1)] * count]
     for m in range(count - 1):
         rows.append([value * (k * k - m * m) // (2 * m + 1) for k, value in enumerate(rows[-1])])
     return rows[:count]
@@ -133,7 +157,7 @@ def _repeated_integrals(mp: Any, t: Any, variance: Any, first: int, count: int, 
             below.insert(0, (n * below[1] - t * below[0]) / variance)
     elif t < 0:
         return []
-    values = [0] * (2 - len(below)) + [int(mp.ldexp(value, bits)) for value in below]
+    values = [0] * (2 - len(below)) + [MPZ(int(mp.ldexp(value, bits))) for value in below]
     step, spread = int(mp.ldexp(t, bits)), int(mp.ldexp(variance, bits))
     start = 2 - len(values)
     for n in range(1, count + first):

@@ -9,8 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from operator import mul
+from operator import add, mul, sub
 from typing import Any
+
+from mpmath.libmp import MPZ
 
 from symgeom.blueprint import Integrand
 from symgeom.errors import AccuracyError
@@ -73,8 +75,10 @@ def resolve(make: Maker, variance: Any, gamma: Any, norm: int, digits: int) -> R
             if not all(isinstance(value, mp.mpf) and mp.isfinite(value) for value in values):
                 raise AccuracyError(f"the integrand is not real and finite near x = {mp.nstr(s * lo, 6)}")
             unit = mp.ldexp(1, mp.mag(max(map(abs, values))) - bits)
-            whole = [int(value / unit) for value in values]
-            coefficients = [sum(map(mul, row, whole)) >> bits for row in transform]
+            whole = [MPZ(int(value / unit)) for value in values]
+            # An even degree sees only the even part, and an odd one the odd part.
+            parts = [list(map(fold, whole, reversed(whole))) for fold in (add, sub)]
+            coefficients = [sum(map(mul, row, parts[k % 2])) >> bits for k, row in enumerate(transform)]
             weight = mp.fsum(
                 abs(v) ** norm * mp.sqrt(t * (1 - t)) for v, t in zip(values[::2], nodes[::2], strict=True)
             )
@@ -149,9 +153,9 @@ def _initial_panels(make: Maker, mp: Any, s: Any, breaks: list[Any]) -> list[tup
 
 @lru_cache(maxsize=8)
 def _chebyshev(order: int, bits: int) -> tuple[list[Any], list[list[int]]]:
-    """Nodes on [0, 1], and the matrix from values to coefficients in fixed point."""
+    """Nodes on [0, 1], and the first half of the matrix from values to coefficients in fixed point."""
     mp = context(bits // 3 + 15)
     cosines = [mp.cospi(mp.mpf(k) / (2 * order)) for k in range(4 * order)]
-    scaled = [int(mp.ldexp(cosine, bits + 1) / order) for cosine in cosines]
-    rows = [[scaled[k * (2 * j + 1) % (4 * order)] >> (k == 0) for j in range(order)] for k in range(order)]
+    scaled = [MPZ(int(mp.ldexp(cosine, bits + 1) / order)) for cosine in cosines]
+    rows = [[scaled[k * (2 * j + 1) % (4 * order)] >> (k == 0) for j in range(order // 2)] for k in range(order)]
     return [(1 + cosines[2 * j + 1]) / 2 for j in range(order)], rows
