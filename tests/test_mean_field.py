@@ -158,3 +158,30 @@ def test_variances_and_widths_by_layer():
     run = sg.MeanField("relu", 1).propagate(weight_var=[2, 4, 1], widths=[10, 30, 30])
     assert run.activity == pytest.approx([1, 1, 2, 1]) and run.total_metric == pytest.approx([1, 1, 6, 3])
     assert np.isinf(run.curvature[1:]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "weight_var", "bias_var", "activity2"),
+    [("relu", 2, 0, 1), ("erf", 1.3, 0.05, 2), ("erf", 0.7, 0, 1), ("gelu", 1.9, 0.1, 0.5), ("cos(x) - 1", 9, 0, 1)],
+)
+def test_deep_layers_solved_in_runs_agree_with_single_steps(text, weight_var, bias_var, activity2):
+    weights = weight_var * np.random.default_rng(0).uniform(0.99, 1.01, 300)
+    # So many networks are stepped one layer at a time.
+    deep, stepped = (
+        sg.MeanField(text, np.ones(count), bias_var).propagate(300, activity2=activity2, weight_var=weights)
+        for count in (1, 200)
+    )
+    for name in ("activity", "activity2", "distance"):
+        np.testing.assert_allclose(getattr(deep, name)[:, 0], getattr(stepped, name)[:, 0], rtol=1e-10)
+
+
+def test_the_distance_through_a_deep_relu_network():
+    c = mp.mpf(0.5)
+    for _ in range(5000):
+        c = (mp.sqrt(1 - c * c) + c * mp.acos(-c)) / mp.pi
+    assert sg.MeanField("relu", 2).propagate(5000).distance[-1] == pytest.approx(float(2 - 2 * c), rel=1e-10)
+
+
+def test_a_dying_network_reaches_zero():
+    last = sg.MeanField("erf", 0.5).propagate(2000, activity2=2)
+    assert (last.activity[-1], last.distance[-1]) == (0, 0)

@@ -12,8 +12,8 @@ from symgeom.laws.laws import Laws
 from symgeom.networks.attractor import Attractors, attractors
 from symgeom.networks.crossings import solve
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
-from symgeom.networks.propagation import curvature_limit
 from symgeom.networks.refinement import precise_variance, refine
+from symgeom.networks.settled import Settled
 from symgeom.precise.digits import Digits
 from symgeom.printers.document import Displayed, Document
 from symgeom.runtime.floats import Array
@@ -111,34 +111,14 @@ def _at_attractors(laws: Laws, w: Array, b: Array, found: Attractors, dimension:
     chi1, chi2 = (
         np.where(w == 0, 0 * q, w**k * layer.one_point(law, q)) for k, law in ((1, laws.chi1), (2, laws.chi2))
     )
-    is_chaotic, gap, decay = (chi1 > 1 + CRITICAL) & (q > 0), 0 * q, chi1.copy()
+    is_chaotic, gap, decay = (chi1 - 1 > CRITICAL) & (q > 0), 0 * q, chi1.copy()
     if len(rows := np.flatnonzero(is_chaotic)):
         gap[rows] = _gap(layer, w[rows], q[rows], chi1[rows])
         decay[rows] = w[rows] * layer.two_points(laws.derivative_kernel, q[rows], q[rows], gap[rows])
     found.status[np.isfinite(q) & np.isnan(activity + chi1 + gap + decay)] = "inaccurate"
-    distance = np.where(is_chaotic, 2 * q * gap / w, gap)
-    phase = np.select(
-        [chi1 > 1 + CRITICAL, chi1 >= 1 - CRITICAL, chi1 < 1], ["chaotic", "critical", "ordered"], found.status
-    )
-    limit = np.where((phase == "chaotic") & np.isfinite(chi2), curvature_limit(chi1, chi2, dimension), np.inf + 0 * q)
-    return {
-        "activity": np.where(np.isinf(found.q), np.inf, activity),
-        "q": np.where(np.isinf(found.q), np.inf, q),
-        "chi1": chi1,
-        "chi2": chi2,
-        "overlap": np.where((gap == 1) & (b == 0), 0, 1 - distance / (2 * activity)),
-        "correlation": np.where(found.status == "zero", np.nan, 1 - gap),
-        "distance": distance,
-        "activity_slope": slope,
-        "curvature": np.where((phase == "critical") & (chi2 == 0) & (q > 0), dimension / activity, limit),
-        "activity_depth": _depth(slope),
-        "correlation_depth": _depth(decay),
-        "phase": phase,
-    }
-
-
-def _depth(factor: Array) -> Array:
-    return np.where(np.abs(np.abs(factor) - 1) <= CRITICAL, np.inf, -1 / np.log(np.abs(factor)) + 0.0)
+    values = Settled(w, b, q, activity, chi1, chi2, slope, gap, decay).fields(dimension, CRITICAL, np.log)
+    values["phase"] = np.where(np.isnan(chi1), found.status, values["phase"])
+    return values | {name: np.where(np.isinf(found.q), np.inf, values[name]) for name in ("activity", "q")}
 
 
 def _gap(layer: Layer, w: Array, q: Array, chi1: Array) -> Array:

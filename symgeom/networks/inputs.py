@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symgeom.activation.distribution import Distribution
 from symgeom.arguments import SLACK, whole
 from symgeom.errors import ArgumentError
 from symgeom.runtime.arrays import real_array
@@ -57,9 +58,10 @@ class Inputs:
     dimension: int
     curve: tuple[float, ...] | None
 
-    @property
-    def is_radial(self) -> bool:
-        return self.curve is not None and math.isclose(self.curve[0] ** 2, self.activity * self.curve[1], rel_tol=1e-14)
+    def stays_on_a_ray(self, phi: Distribution, biases: Array) -> bool:
+        """Without a bias, a homogeneous φ maps a ray to a ray, which never crosses its kink."""
+        is_ray = self.curve and math.isclose(self.curve[0] ** 2, self.activity * self.curve[1], rel_tol=1e-14)
+        return bool(is_ray) and not biases.any() and phi.dilated() == phi
 
     @property
     def curve_products(self) -> Array:

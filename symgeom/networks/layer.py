@@ -52,10 +52,14 @@ class Layer:
     def distance(self, q: Any, gap: Any) -> Array:
         q, gap = np.broadcast_arrays(q, gap)
         # A closed ξ cancels at small gaps, and a closed K̇ is then far quicker than quadrature.
-        if self.laws.derivative_kernel.plan.is_closed and np.all((gap < 1e-5) & (q > 1e-200)):
+        values, is_open = np.empty(q.shape), np.ones(q.shape, bool)
+        if (rows := (gap < 1e-3) & (q > 0)).any() and self.laws.derivative_kernel.plan.is_closed:
             with suppress(AccuracyError):
-                return 2 * q * gap * self.mean_slope_kernel(q.ravel(), q.ravel(), gap.ravel()).reshape(q.shape)
-        return self.evaluator(self.laws.xi)({"q": q, **correlation(gap)})
+                values[rows] = 2 * q[rows] * gap[rows] * self.mean_slope_kernel(q[rows], q[rows], gap[rows])
+                is_open = ~rows
+        if is_open.any():
+            values[is_open] = self.evaluator(self.laws.xi)({"q": q[is_open], **correlation(gap[is_open])})
+        return values
 
     def mean_slope_kernel(self, q1: Array, q2: Array, gap: Array) -> Array:
         """The mean of K̇ over c in [1 − gap, 1]. By Price's theorem it is K's slope, with nothing cancelled."""

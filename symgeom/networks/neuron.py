@@ -18,8 +18,8 @@ class Neuron:
     """`smoothness` is the number of derivatives, up to 2, that hold no delta."""
 
     def __init__(self, activation: Activation) -> None:
-        functions = [decompose(activation.expr, Case())]
-        self.smoothness = 0
+        self.function, self.smoothness = decompose(activation.expr, Case()), 0
+        functions = [self.function]
         try:
             while self.smoothness < 2 and not (slope := functions[-1].diff()).deltas:
                 functions.append(slope)

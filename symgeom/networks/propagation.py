@@ -13,6 +13,7 @@ from symgeom.networks import recursions as rec
 from symgeom.networks.distances import next_distance, next_excess
 from symgeom.networks.inputs import Inputs
 from symgeom.networks.layer import Layer, span_of
+from symgeom.networks.orbit import orbit
 from symgeom.runtime.floats import Array
 
 
@@ -30,51 +31,38 @@ def propagate(laws: Laws, weights: Array, biases: Array, inputs: Inputs) -> dict
         }
         if inputs.curve is None:
             return fields | _on_sphere(layer, weights, q1, inputs)
-        return fields | _along_curve(layer, weights, q1, inputs, inputs.is_radial and not biases.any())
+        is_ray = inputs.stays_on_a_ray(laws.chi0.solutions[0].phi, biases)
+        return fields | _along_curve(layer, weights, q1, inputs, is_ray)
 
 
 def activities(layer: Layer, weights: Array, biases: Array, start: Array) -> Array:
-    values = np.empty((len(weights) + 1, len(start)))
-    values[0] = start
-    step = _remembering(layer.activity)
-    for index, (weight_var, bias_var) in enumerate(zip(weights, biases, strict=True)):
-        q = weight_var * values[index] + bias_var
+    def step(t: Array, activity: Array) -> Array:
+        q = weights[t] * activity + biases[t]
         if not np.all(q < 1e300):
-            raise AccuracyError(f"the activity grows without bound, and leaves the range of float64 at layer {index}")
-        values[index + 1] = step(q)
-    return values
+            raise AccuracyError(f"the activity grows without bound, and leaves the range of float64 at layer {t[0]}")
+        return _flushed(layer.activity(q), activity)
+
+    return orbit(step, start, len(weights))
 
 
-def _remembering(step: Callable[..., Any]) -> Callable[..., Any]:
-    """Deep in a network the state repeats to the last bit, perhaps with a short period."""
-    known: dict[bytes, Any] = {}
-
-    def remembered(*state: Array) -> Any:
-        key = b"".join(part.tobytes() for part in state)
-        if key not in known:
-            if len(known) > 16:
-                known.clear()
-            known[key] = step(*state)
-        return known[key]
-
-    return remembered
+def _flushed(values: Array, before: Array) -> Array:
+    """Near the end of float64's range a number that shrinks loses its digits, and then stops shrinking."""
+    return np.where(values < np.minimum(before, 1e-300), 0, values)
 
 
 def _distances(layer: Layer, weights: Array, q1: Array, q2: Array, runs: list[Array], inputs: Inputs) -> Array:
-    def advance(q1: Array, q2: Array, excess: Array, spread: Array, first: Array, second: Array) -> tuple[Array, Array]:
-        return next_distance(layer, q1, q2, excess, spread, first + second), next_excess(
-            layer, q1, q2, excess, first - second
-        )
+    first, second = runs[0][1:], runs[-1][1:]
 
-    step = _remembering(advance)
-    distances = np.full(runs[0].shape, inputs.distance)
-    excess = np.full(weights.shape[1], inputs.activity - inputs.activity2)
-    for t, weight_var in enumerate(weights):
-        distances[t + 1], excess = step(
-            q1[t], q2[t], weight_var * excess, weight_var * distances[t], runs[0][t + 1], runs[-1][t + 1]
-        )
-        excess = np.where(np.abs(excess) < 1e-160 * runs[0][t + 1], 0, excess)
-    return distances
+    def excess_step(t: Array, excess: Array) -> Array:
+        found = next_excess(layer, *map(np.ravel, (q1[t], q2[t], weights[t] * excess, first[t] - second[t])))
+        return np.where(np.abs(found) < 1e-160 * first[t].ravel(), 0, found).reshape(excess.shape)
+
+    def step(t: Array, distance: Array) -> Array:
+        parts = q1[t], q2[t], weights[t] * excesses[t], weights[t] * distance, first[t] + second[t]
+        return _flushed(next_distance(layer, *map(np.ravel, parts)).reshape(distance.shape), distance)
+
+    excesses = orbit(excess_step, runs[0][0] - runs[-1][0], len(weights))
+    return orbit(step, np.full(weights.shape[1], inputs.distance), len(weights))
 
 
 def _laws_by_layer(layer: Layer, symbols: list[sp.Expr], weights: Array, q: Array) -> list[Array]:
@@ -125,8 +113,7 @@ def _along_curve(layer: Layer, weights: Array, q: Array, inputs: Inputs, is_ray:
     state = (rec.m, rec.g, s, rec.r, rec.h)
     symbols, step = _compiled(state, tuple(rule.subs(rec.p, s - rec.g) for rule in rules.values()))
     laws = _laws_by_layer(layer, symbols, weights, q)
-    phi = layer.laws.chi0.solutions[0].phi
-    if is_ray and phi.dilated() == phi:  # A homogeneous φ maps a ray to a ray, which never crosses its kink.
+    if is_ray:
         laws = [np.where(np.isinf(law), 0, law) for law in laws]
     m, g, p, r, h = (np.full(q.shape[1], value) for value in inputs.curve or ())
     now, rows = [m, g, p + g, r, h], np.empty((3, len(q) + 1, q.shape[1]))

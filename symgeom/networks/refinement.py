@@ -9,7 +9,7 @@ from symgeom.errors import AccuracyError
 from symgeom.laws.laws import Laws
 from symgeom.mpfunctions import context
 from symgeom.networks.crossings import polish
-from symgeom.networks.propagation import curvature_limit
+from symgeom.networks.settled import Settled
 from symgeom.precise.digits import exact
 
 
@@ -56,27 +56,17 @@ def refine(
         q = exact(mp, w * start + b) if status == "line" else mp.zero
     else:
         q = mp.mpf(precise_variance(laws, w, b, (rough["q"], rough["q"] / 1.5, rough["q"] * 1.5), working))
-    activity, chi1, chi2 = (mp.mpf(law.evalf(working, weight_var=w, q=q)) for law in (laws.chi0, laws.chi1, laws.chi2))
+    activity = mp.mpf(laws.chi0.evalf(working, q=q))
+    chi1, chi2 = (mp.mpf(law.evalf(working, weight_var=w, q=q) if w else 0) for law in (laws.chi1, laws.chi2))
     slope = weight * laws.chi0.diff("q").evalf(working, q=q)
-    phase = "critical" if abs(chi1 - 1) < tolerance else "chaotic" if chi1 > 1 else "ordered"
-    values = {"activity": activity, "q": q, "chi1": chi1, "chi2": chi2, "activity_slope": slope, "phase": phase}
-    decay = chi1
+    gap, decay = mp.zero, chi1
 
     def excess_gain(gap: Any) -> Any:
         return weight * laws.xi.evalf(working, weight_var=w, q=q, distance=2 * q * gap / weight) / (2 * q * gap) - 1
 
-    if phase == "chaotic" and q:
+    if chi1 - 1 > tolerance and q:
         guess = rough["distance"] * float(w) / (2 * rough["q"]) or float(chi1 - 1)
         is_uncorrelated = b == 0 and abs(excess_gain(mp.one)) < tolerance * min(chi1 - 1, 1)
         gap = mp.one if is_uncorrelated else mp.mpf(polish(excess_gain, guess, 1e-300, 1, digits + 3))
         decay = weight * laws.derivative_kernel.evalf(working, q1=q, q2=q, c=1 - gap)
-        values |= {"distance": 2 * q * gap / weight, "correlation": 1 - gap}
-        values["overlap"] = ((1 - gap) * q - exact(mp, b)) / (weight * activity)
-        values["curvature"] = curvature_limit(chi1, chi2, dimension) if mp.isfinite(chi2) else mp.inf
-    else:
-        is_straight = q and not chi2 and phase == "critical"
-        values |= {"distance": mp.zero, "curvature": dimension / activity if is_straight else mp.inf}
-        values |= dict.fromkeys(("overlap", "correlation"), mp.one if activity else mp.nan)
-    for name, factor in (("activity_depth", abs(slope)), ("correlation_depth", abs(decay))):
-        values[name] = mp.inf if abs(factor - 1) < tolerance else -1 / mp.log(factor)
-    return values
+    return Settled(weight, b, q, activity, chi1, chi2, slope, gap, decay).fields(dimension, tolerance, mp.log)

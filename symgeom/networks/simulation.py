@@ -125,8 +125,8 @@ def _batch(ensemble: Ensemble, count: int, seed: np.random.SeedSequence) -> Arra
             records[3, :, t + 1] += records[3, :, t]
     records[4][records[4] > 1e250] = np.inf
     # A sample meets no kink or jump, so it misses their deltas, which make the whole infinite.
-    records[4, :, 1:] = np.inf if phi.smoothness < 2 else records[4, :, 1:]
-    records[3, :, 1:] = np.inf if phi.smoothness < 1 else records[3, :, 1:]
+    if not ensemble.inputs.stays_on_a_ray(phi.function, ensemble.biases):
+        records[3 + phi.smoothness : 5, :, 1:] = np.inf
     return records
 
 
