@@ -178,6 +178,11 @@ class LongDecimal(sp.Expr):
         return sp.S.Zero
 
 
+def brief(place: sp.Expr) -> sp.Expr:
+    """For a message: a long constant as a decimal."""
+    return place.evalf(6) if place.is_number and len(str(place)) > 20 else place
+
+
 def plain_numbers(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace({number: number.args[0] for number in expr.atoms(LongDecimal)})
 

@@ -94,6 +94,30 @@ def test_fast_growth():
 
 def test_a_ray_through_relu_stays_straight():
     assert list(sg.MeanField("relu", 2).propagate(2, curve=(1, 1, 0, 0, 0)).curvature) == [0, 0, 0]
+    assert not sg.simulate("relu", 2, widths=[50] * 2, curve=(1, 1, 0, 0, 0), networks=3).curvature.any()
+
+
+@pytest.mark.parametrize("text", ["sign", "normal_cdf"])
+def test_a_network_without_weights_has_one_fixed_point_at_any_precision(text):
+    rough, fine = (sg.MeanField(text, 0, 0).fixed_point(digits=digits) for digits in (None, 20))
+    assert (fine.phase, fine.chi1, fine.chi2) == (rough.phase, rough.chi1, rough.chi2) == ("ordered", 0, 0)
+
+
+def test_a_zero_without_a_formula_is_still_a_zero():
+    with pytest.raises(sg.ReadingError, match=r"pole at x = -0\.739085$"):
+        sg.derive("1/(cos(x) + x)")
+    assert sg.derive("abs(cos(x) + x)/(cos(x) + x)").chi0(q=2) == pytest.approx(1)
+    assert sg.derive("cbrt(log(softplus(x)))").chi1(weight_var=1, q=1) == np.inf
+
+
+def test_a_parameter_value_that_makes_a_complex_constant_is_no_case():
+    laws = sg.derive("max(x, a) + acosh(abs(a))")
+    assert laws.chi0(q=1, a=2) == pytest.approx(laws.bind(a=2).chi0(q=1), rel=1e-12)
+
+
+def test_a_limit_that_sympy_cannot_finish_is_refused():
+    with pytest.raises(sg.UndefinedError, match="too hard to find"):
+        sg.derive("Phi(0.5/x)^x")
 
 
 def test_a_tiny_fixed_activity_is_verified():

@@ -92,6 +92,8 @@ class Case:
         signs: dict[sp.Expr, int] = {}
         for factor, sign in self.signs.items():
             factor = sp.expand(factor.subs(symbol, value))
+            if factor.has(sp.nan, sp.zoo, sp.I, sp.oo, -sp.oo, sp.AccumBounds):  # The activation has no value here.
+                return []
             if factor.could_extract_minus_sign():
                 factor, sign = -factor, -sign
             if signs.setdefault(factor, sign) != sign or (factor.is_number and number_sign(factor) != sign):
@@ -117,7 +119,7 @@ def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome
         case = pending.pop(0)
         try:
             special = expr.xreplace(case.values)
-            if special.has(sp.nan, sp.zoo) or any(
+            if special.has(sp.nan, sp.zoo, sp.I) or any(
                 p.is_number and p.is_real is False for p in special.atoms(sp.Function, sp.Pow)
             ):
                 raise ReadingError("the formula has a constant that is not real and finite")

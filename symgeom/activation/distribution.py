@@ -8,8 +8,9 @@ import sympy as sp
 
 from symgeom.activation import forms, taylor
 from symgeom.activation.cases import NeedsValues, number_sign
+from symgeom.activation.limits import bounded_effort
 from symgeom.errors import UndefinedError
-from symgeom.special import Choice, elementary
+from symgeom.special import Choice, brief, elementary
 from symgeom.symbols import x
 
 
@@ -126,13 +127,21 @@ def is_regular_at(piece: sp.Expr, place: sp.Expr) -> bool:
 @lru_cache(maxsize=1024)
 def leading_term(piece: sp.Expr, place: sp.Expr, side: int) -> tuple[sp.Expr, sp.Expr]:
     """(a, p) with piece(place + side·t) ~ a·t^p as t → 0+. A logarithm of t counts as part of a."""
-    near = piece.xreplace({x: place + side * taylor.t})
+    with bounded_effort(f"the behaviour of the activation at x = {brief(place)}"):
+        return _leading_term(piece, place, piece.xreplace({x: place + side * taylor.t}))
+
+
+def _leading_term(piece: sp.Expr, place: sp.Expr, near: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     try:
-        found = taylor.powers(near, 1)
+        # Exact coefficients swell at an irrational place, and only a finite limit needs one.
+        found = (
+            taylor.powers(near, 1, exact=False) if not place.is_Rational and near.free_symbols == {taylor.t} else {0: 0}
+        )
+        found = taylor.powers(near, 1) if min(found, default=1) == 0 else found
         return (found[min(found)], min(found)) if found else (sp.S.One, sp.S.One)
     except taylor.NoSeries:
         if piece.free_symbols != {x}:
-            raise NeedsValues(f"the behaviour at x = {place} cannot be found") from None
+            raise NeedsValues(f"the behaviour at x = {brief(place)} cannot be found") from None
     try:
         return elementary(near).leadterm(taylor.t)
     except (ValueError, NotImplementedError, sp.PoleError):
@@ -140,7 +149,7 @@ def leading_term(piece: sp.Expr, place: sp.Expr, side: int) -> tuple[sp.Expr, sp
     if value.is_infinite:
         return sp.sign(value), -sp.oo
     if not value.is_number or value.has(sp.AccumBounds, sp.Limit, sp.nan):
-        raise Unbounded(f"{piece} has no limit at x = {place}")
+        raise Unbounded(f"{piece} has no limit at x = {brief(place)}")
     return (value, sp.S.Zero) if value != 0 else (sp.S.One, sp.S.One)
 
 
@@ -152,5 +161,5 @@ def limit(piece: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
     if power > 0:
         return sp.S.Zero
     if power < 0 or coefficient.has(taylor.t):
-        raise Unbounded(f"{piece} is unbounded at x = {place}")
+        raise Unbounded(f"{piece} is unbounded at x = {brief(place)}")
     return coefficient

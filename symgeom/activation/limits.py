@@ -1,11 +1,16 @@
 """Size limits on an activation, checked on each part before SymPy is allowed to work on it."""
 
+import inspect
 import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from types import FrameType
 
 import sympy as sp
 
-from symgeom.errors import ReadingError
+from symgeom.errors import ReadingError, UndefinedError
 
 MAX_LENGTH = 4000
 MAX_NESTING = 50
@@ -15,10 +20,34 @@ MAX_MAGNITUDE = 100
 MAX_DIGITS = 1000
 MAX_KINKS = 100
 MAX_CASES = 200
+_MAX_CALLS = 1_500_000
 
 
 def past_limit(what: str) -> ReadingError:
     return ReadingError(f"past the size limit: {what}")
+
+
+class _Exhausted(BaseException):
+    """Not an `Exception`, which SymPy would catch and carry on from."""
+
+
+@contextmanager
+def bounded_effort(task: str) -> Iterator[None]:
+    """SymPy's limits and series may never return. Calls are counted, since a clock would vary with the machine."""
+    calls, tracer = iter(range(_MAX_CALLS)), sys.gettrace()
+
+    def count(frame: FrameType, *_: object) -> None:
+        # A generator that is being discarded would swallow the exception.
+        if next(calls, None) is None and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            raise _Exhausted
+
+    sys.settrace(tracer or count)  # A debugger keeps its place.
+    try:
+        yield
+    except _Exhausted:
+        raise UndefinedError(f"{task} is too hard to find") from None
+    finally:
+        sys.settrace(tracer)
 
 
 def checked_power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:

@@ -11,7 +11,7 @@ from symgeom.activation.distribution import Distribution, Unbounded, is_regular_
 from symgeom.activation.limits import MAX_KINKS, past_limit
 from symgeom.activation.roots import EndlessZeros, sign_spans
 from symgeom.errors import ReadingError
-from symgeom.special import Choice, Unspecified
+from symgeom.special import Choice, Unspecified, brief
 from symgeom.symbols import x
 
 Span = tuple[sp.Expr, sp.Expr, sp.Expr]
@@ -35,7 +35,7 @@ def decompose(expr: sp.Expr, case: Case, allows_poles: bool = False) -> Distribu
                 if not (allows_poles or place.is_infinite or piece.has(AppliedUndef)):
                     limit(piece, place, side)
             except Unbounded:
-                raise ReadingError(f"the function has a pole at x = {place}") from None
+                raise ReadingError(f"the function has a pole at x = {brief(place)}") from None
     return distribution
 
 
@@ -111,7 +111,7 @@ def _where_defined(
 
 
 def _stretch(lo: sp.Expr, hi: sp.Expr, closed: bool = False) -> str:
-    less = "<=" if closed else "<"
+    less, lo, hi = "<=" if closed else "<", brief(lo), brief(hi)
     if lo.is_infinite:
         return "anywhere" if hi.is_infinite else f"for x {less} {hi}"
     return f"for x {less.replace('<', '>')} {lo}" if hi.is_infinite else f"for {lo} {less} x {less} {hi}"

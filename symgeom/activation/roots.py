@@ -52,6 +52,8 @@ def compare(a: sp.Expr, b: sp.Expr, case: Case) -> int:
         return 0
     if a.is_infinite or b.is_infinite:
         return 1 if a == sp.oo or b == -sp.oo else -1
+    if all(isinstance(end, Root | sp.Rational) for end in (a, b)) and not math.isclose(a, b):
+        return 1 if float(a) > float(b) else -1
     return case.sign(a - b)
 
 

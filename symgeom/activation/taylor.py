@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symgeom.activation.cases import number_sign
 from symgeom.errors import UndefinedError
 from symgeom.special import Phi, sigmoid, softplus
 
@@ -41,10 +42,8 @@ class Series:
 def powers(expr: sp.Expr, order: int, exact: bool = True) -> dict[sp.Rational, sp.Expr]:
     """The non-zero coefficients of expr in the positive variable `t`, by power, below t^order."""
     roots = [p.exp.q for p in expr.atoms(sp.Pow) if p.base.has(t) and p.exp.is_Rational]
-    for steps in (1, math.lcm(*roots)):
-        if steps > 12:
-            break
-        for extra in (2, 10, 40):
+    for extra in (2, 10, 40):
+        for steps in sorted(n for n in {1, math.lcm(*roots)} if n <= 12):
             try:
                 series = _Expander(steps * (max(order, 0) + extra), steps, exact).expand(expr)
             except NoSeries:
@@ -91,6 +90,8 @@ class _Expander:
         total = sp.Add(*terms)
         if total.is_Float:
             return total if abs(total) > max(map(abs, terms)) * 1e-60 else sp.S.Zero
+        if total.is_number and not total.is_Number and _vanishes(total):
+            return sp.S.Zero
         if not (self.exact or total.is_polynomial()) or sp.count_ops(total) > _MAX_OPERATIONS[self.exact]:
             raise NoSeries  # Coefficients that are not polynomials in the parameters swell without end.
         return total if total.is_Number else sp.expand(total)
@@ -148,6 +149,11 @@ class _Expander:
             return inner
         level = self._number(expr.func(sp.sign(lead) * sp.oo))
         return Series(4 * self.length, ()) if level == 0 else self.expand(level)
+
+
+def _vanishes(number: sp.Expr) -> bool:
+    """As a function does at its root, where that has no formula."""
+    return abs(number.evalf(3)) < 1e-50 and number_sign(number) == 0
 
 
 def _trimmed(start: int, coefficients: list[sp.Expr]) -> Series:

@@ -9,6 +9,7 @@ from symgeom.activation.distribution import Distribution, is_regular_at, leading
 from symgeom.calculus import growth
 from symgeom.calculus.means import Mean
 from symgeom.errors import UndefinedError
+from symgeom.special import brief
 from symgeom.symbols import c, x
 
 
@@ -51,7 +52,7 @@ def _singularities(f: Distribution) -> list[Divergence]:
                     signs.add(1 if _is_square(piece) else int(sp.sign(coefficient)) if coefficient.is_number else 0)
                     places.append(place)
     sign = signs.pop() if len(signs) == 1 else 0
-    return [Divergence(sp.true, sign, f"the integrand is too singular at x = {places[0]}")] if places else []
+    return [Divergence(sp.true, sign, f"the integrand is too singular at x = {brief(places[0])}")] if places else []
 
 
 def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:

@@ -1,11 +1,13 @@
 """How fast a function grows, as the rate L in exp(L·x²): a Gaussian mean exists only while 2·L·q < 1."""
 
 import math
+from functools import lru_cache
 
 import sympy as sp
 
 from symgeom.activation.cases import Case, NeedsValues
 from symgeom.activation.distribution import Distribution
+from symgeom.activation.limits import bounded_effort
 from symgeom.errors import UndefinedError
 from symgeom.special import Phi, elementary, sigmoid, softplus
 from symgeom.symbols import x
@@ -24,7 +26,7 @@ def _outer_rate(piece: sp.Expr, side: int, case: Case) -> sp.Expr:
     suspects = [node for node in piece.atoms(*_EXPONENTIAL) if _degree(node.args[0]) >= 2]
     divisors = [p for p in piece.atoms(sp.Pow) if p.exp.is_negative and p.base.has(Phi, sigmoid, softplus, sp.sech)]
     rate = _rate(piece, side, case) if suspects or divisors else sp.S.Zero
-    return sp.S.Zero if rate.is_extended_nonpositive else rate
+    return sp.S.Zero if sp.factor(rate).is_extended_nonpositive else rate
 
 
 def _degree(expr: sp.Expr) -> float:
@@ -59,8 +61,11 @@ def _rate(expr: sp.Expr, side: int, case: Case) -> sp.Expr:
     z = expr.args[0] if expr.args else x
     if isinstance(expr, (sp.cosh, sp.sinh, sp.sech)):
         return abs(_over_square(z, side, case)) * (-1 if isinstance(expr, sp.sech) else 1)
-    if isinstance(expr, (sp.exp, sigmoid, softplus)):
-        return _over_square(z, side, case) if isinstance(expr, sp.exp) else sp.Min(0, _over_square(z, side, case))
+    if isinstance(expr, sp.exp):
+        return _over_square(z, side, case)
+    if isinstance(expr, (sigmoid, softplus)):
+        fall = sp.Min(0, _over_square(z, side, case))
+        return sp.Max(0, _rate(z, side, case)) if fall == 0 and isinstance(expr, softplus) else fall
     if isinstance(expr, Phi):
         return -(sp.Min(0, _over_square(side * x * z, side, case)) ** 2) / 2
     return sp.S.Zero
@@ -76,9 +81,11 @@ def _over_square(z: sp.Expr, side: int, case: Case) -> sp.Expr:
     return far_limit(z / x**2, side)
 
 
+@lru_cache(maxsize=256)
 def far_limit(expr: sp.Expr, side: int) -> sp.Expr:
     try:
-        value = sp.limit(elementary(expr), x, side * sp.oo)
+        with bounded_effort("the growth of the activation"):
+            value = sp.limit(elementary(expr), x, side * sp.oo)
     except (NotImplementedError, sp.PoleError, TypeError, ValueError):
         value = sp.nan
     if isinstance(value, sp.AccumBounds) or value.has(sp.Limit, sp.nan, sp.zoo, sp.sign):

@@ -13,7 +13,7 @@ from symgeom.calculus.means import Mean, means_in
 from symgeom.compiler.plan import Part, Plan
 from symgeom.errors import UndefinedError
 from symgeom.printers.python import PythonPrinter, python_name
-from symgeom.printers.stable import for_close_inputs, one_minus_c, one_plus_c, stabilised
+from symgeom.printers.stable import for_close_inputs, one_minus_c, one_plus_c, plain_sqrt, stabilised
 from symgeom.special import LongDecimal, Root
 from symgeom.symbols import ARGUMENTS, x
 
@@ -72,7 +72,7 @@ class Generator:
 
     def _branch(self, law: str, part: Part, routes: Collection[str]) -> str:
         fields = {} if part.condition == sp.true else {"when": self._route(f"{law}_when", part.condition)}
-        if part.expr.is_infinite:
+        if part.expr in (sp.oo, -sp.oo):
             fields["infinite"] = str(sp.sign(part.expr))
         elif part.expr is sp.nan:
             fields["undefined"] = repr(part.reason)
@@ -82,8 +82,8 @@ class Generator:
             if len(routes) > 1 and not self.exact:  # Only the float64 evaluator bounds its errors, and picks a route.
                 if part.is_closed and (close := for_close_inputs(part.expr)).has(one_minus_c, one_plus_c):
                     fields["close"] = self._route(f"{law}_close", close)
-                if part.scale is not None:
-                    fields["scale"] = self._route(f"{law}_scale", part.scale)
+                if part.squares:
+                    fields["scale"] = self._route(f"{law}_scale", sp.Mul(*map(plain_sqrt, part.squares)))
             if "integrals" in routes:
                 fields["integrals"] = f"[{', '.join(self._route(f'{law}_integral', e) for e in part.integrals)}]"
         return f"Branch({', '.join(f'{name}={value}' for name, value in fields.items())})"

@@ -12,7 +12,7 @@ class Part:
     condition: sp.Basic
     expr: sp.Expr
     integrals: tuple[sp.Expr, ...] = ()
-    scale: sp.Expr | None = None
+    squares: tuple[sp.Expr, ...] = ()  # the product of their roots is the scale of the error
     reason: str = ""
 
     @property

@@ -11,7 +11,7 @@ from symgeom.activation.distribution import Distribution, Unbounded, limit
 from symgeom.activation.roots import compare
 from symgeom.calculus.integrate import expectation
 from symgeom.calculus.means import Mean
-from symgeom.special import Density
+from symgeom.special import Density, brief
 from symgeom.symbols import c, q, q1, q2, u, v, weight_var, x
 
 phi = sp.Function("phi")
@@ -23,10 +23,10 @@ class Infinite(Exception):
 
 @dataclass(frozen=True)
 class Definition:
-    """`scale` is what the error is measured against where the value itself may vanish."""
+    """Where the value itself may vanish, the error is measured against the product of the roots of `squares`."""
 
     means: sp.Expr
-    scale: sp.Expr | None = None
+    squares: tuple[sp.Expr, ...] = ()
     undefined: tuple[sp.Basic, ...] = ()  # equalities under which it divides by zero
 
 
@@ -60,21 +60,17 @@ def _chi(order: int, f: Distribution, case: Case) -> Definition:
         for delta in f.deltas:
             if case.sign(delta.weight):
                 raise Infinite(
-                    f"{names[0]} jumps at x = {_short(delta.place)}, so {names[1]} holds a delta, "
+                    f"{names[0]} jumps at x = {brief(delta.place)}, so {names[1]} holds a delta, "
                     f"and the square of {names[2]} has no finite mean"
                 )
         f = f.regular()
     return Definition(weight_var**order * _mean_square(f))
 
 
-def _short(place: sp.Expr) -> sp.Expr:
-    return place.evalf(6) if place.is_number and len(str(place)) > 20 else place
-
-
 def kernel_of(change: Callable[[Distribution], Distribution], f: Distribution, case: Case) -> Definition:
     f = change(f)
-    scale = None if f.deltas else sp.sqrt(_mean_square(f, q1)) * sp.sqrt(_mean_square(f, q2))
-    return Definition(Mean.of((f, f), (q1, q2)), scale)
+    squares = () if f.deltas else (_mean_square(f, q1), _mean_square(f, q2))
+    return Definition(Mean.of((f, f), (q1, q2)), squares)
 
 
 def _psi(f: Distribution, case: Case) -> Definition:
@@ -88,7 +84,7 @@ def _psi(f: Distribution, case: Case) -> Definition:
     sizes = {sp.factor_terms(piece).as_independent(x, as_Add=False)[0] for piece in f.pieces} - {sp.S.Zero}
     if sizes and all(size.is_zero is None for size in sizes):
         undefined.append(sp.And(*(sp.Eq(size, 0) for size in sizes)))
-    return Definition(Mean.of((f, f), (q, q)) / _mean_square(f), sp.S.One, tuple(undefined))
+    return Definition(Mean.of((f, f), (q, q)) / _mean_square(f), (sp.S.One,), tuple(undefined))
 
 
 def _xi(f: Distribution, case: Case) -> Definition:

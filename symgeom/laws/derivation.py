@@ -96,10 +96,9 @@ def _parts(
                 forms.append(form)
     if not forms:
         raise UndefinedError("this derivative cannot be taken under the integral: the activation is too singular")
-    scale = None if variables or definition.scale is None else integrated(definition.scale)
-    if scale is not None and scale.has(sp.Integral):
-        scale = None
-    return (*guards, Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), scale))
+    squares = () if variables else tuple(integrated(square, max_size) for square in definition.squares)
+    squares = () if any(square.has(sp.Integral) for square in squares) else squares
+    return (*guards, Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), squares))
 
 
 def _chain(form: sp.Expr, variable: sp.Symbol, kind: str, rule: Rule) -> sp.Expr:

@@ -25,7 +25,7 @@ from symgeom.special import plain_numbers
 
 MAX_DERIVATIVES = 8
 MAX_SERIES_ORDER = 30
-_MAX_FLOAT_SIZE = 1000
+_MAX_FLOAT_SIZE = 500
 
 
 class Formula:

@@ -7,7 +7,7 @@ from symgeom.symbols import c, q1, q2, x
 
 one_minus_c, one_plus_c = sp.Symbol("one_minus_c", positive=True), sp.Symbol("one_plus_c", positive=True)
 # Functions that are only printed. A group is a pair of brackets, across which SymPy does not rearrange.
-_sqrt, _expm1, _log1p, _orthant, group = (
+plain_sqrt, _expm1, _log1p, _orthant, group = (
     type(name, (sp.Function,), {}) for name in ("sqrt", "expm1", "log1p", "orthant", "group")
 )
 
@@ -26,7 +26,7 @@ def _rewritten(expr: sp.Basic) -> sp.Basic:
     arguments = [_rewritten(argument) for argument in expr.args]
     if expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2:
         whole = int(expr.exp)
-        return _sqrt(arguments[0]) ** sp.sign(expr.exp) * arguments[0] ** whole
+        return plain_sqrt(arguments[0]) ** sp.sign(expr.exp) * arguments[0] ** whole
     if expr.func == sp.log and 1 in sp.Add.make_args(expr.args[0]):
         return _log1p(arguments[0] - 1)
     if expr.is_Add:
@@ -65,9 +65,9 @@ def _grouped(factors: tuple[sp.Expr, ...]) -> sp.Expr:
 
 def _with_one_root(factors: list[sp.Expr]) -> sp.Expr:
     """Each root here is of a variance, or of a factor that is positive wherever the law is finite."""
-    roots = [f for f in factors if f.as_base_exp()[0].func == _sqrt]
+    roots = [f for f in factors if f.as_base_exp()[0].func == plain_sqrt]
     radicand = sp.Mul(*(f.as_base_exp()[0].args[0] ** f.as_base_exp()[1] for f in roots))
-    return sp.Mul(*(f for f in factors if f not in roots), _sqrt(radicand) if roots else 1)
+    return sp.Mul(*(f for f in factors if f not in roots), plain_sqrt(radicand) if roots else 1)
 
 
 def for_close_inputs(expr: sp.Expr) -> sp.Expr:
