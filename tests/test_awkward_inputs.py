@@ -136,3 +136,22 @@ def test_mass_far_out_in_the_tail_is_not_taken_for_zero(variance):
 def test_a_kernel_of_infinite_norm_keeps_its_own_digits_in_the_tail(q1, q2, c):
     kernel = sg.derive("threshold").derivative_kernel
     assert kernel(q1=q1, q2=q2, c=c) == pytest.approx(float(kernel.evalf(15, q1=q1, q2=q2, c=c)), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("text", "law", "at"),
+    [
+        ("elu", "kernel", {"q1": 1, "q2": 2000, "c": 0.5}),
+        ("exp(-abs(x))", "psi", {"q": 1e4, "c": 0.5}),
+        ("relu6", "derivative_kernel", {"q1": 1, "q2": 2, "c": -1}),
+        ("heaviside(x - 1)", "kernel", {"q1": 1, "q2": 1, "c": -1}),
+        ("heaviside(x - 1)", "derivative_kernel", {"q1": 1, "q2": 2, "c": 1}),
+        ("sign", "derivative_kernel", {"q1": 1, "q2": 2, "c": -1}),
+        ("gelu(x) - x/2", "xi", {"q": 1, "c": -1}),
+        ("gelu(x) - x/2", "xi", {"q": 1, "c": -0.99999}),
+        ("gelu", "derivative_kernel", {"q1": 1e8, "q2": 2e7, "c": 1 - 1e-9}),
+    ],
+)
+def test_both_precisions_agree_where_a_closed_form_cancels_or_is_singular(text, law, at):
+    formula = sg.derive(text)[law]
+    assert formula(**at) == pytest.approx(float(formula.evalf(16, **at)), rel=1e-11, abs=1e-18)

@@ -11,15 +11,15 @@ from symgeom.networks import gram
 
 def precise_entry(net, x, y, depth):
     mp, laws = mpmath.MPContext(), net.laws
-    mp.dps = 40
+    mp.dps = 60
     w, b = mp.mpf(float(net.weight_var)), mp.mpf(float(net.bias_var))
     q1, q2, nngp = (w * mp.fdot(u.tolist(), v.tolist()) / len(u) + b for u, v in ((x, x), (y, y), (x, y)))
     ntk = nngp
     for _ in range(depth):
         at = {"q1": q1, "q2": q2, "c": nngp / mp.sqrt(q1 * q2)}
-        nngp = w * laws.kernel.evalf(36, **at) + b
+        nngp = w * laws.kernel.evalf(50, **at) + b
         ntk = nngp + ntk * w * laws.derivative_kernel.evalf(20, **at)
-        q1, q2 = (w * laws.chi0.evalf(36, q=q) + b for q in (q1, q2))
+        q1, q2 = (w * laws.chi0.evalf(50, q=q) + b for q in (q1, q2))
     return float(nngp), float(ntk)
 
 
@@ -39,6 +39,44 @@ def test_nearly_equal_and_nearly_opposite_rows_across_a_kink(text, bias_var, sig
         y = sign * x + size * change
         ntk = net.gram([x, y], depth=3).ntk
         assert ntk[0, 1] == pytest.approx(precise_entry(net, x, y, 3)[1], abs=1e-12 * ntk[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "weight_var", "bias_var", "depth"),
+    [("erf", 6, 0.05, 50), ("2*Phi(x) - 1", 20, 0, 40), ("exp(-x^2)", 30, 0, 15), ("sign", 1, 0, 6)],
+)
+def test_a_chaotic_network_magnifies_the_true_distance_and_not_its_rounding(text, weight_var, bias_var, depth):
+    (x, change), net = np.random.default_rng(1).normal(size=(2, 5)), sg.MeanField(text, weight_var, bias_var)
+    for y in (x + 1e-7 * change, 1e-11 * change - x):
+        found, (nngp, ntk) = net.gram([x, y], depth=depth), precise_entry(net, x, y, depth)
+        assert found.nngp[0, 1] == pytest.approx(nngp, abs=1e-12 * found.nngp[0, 0])
+        assert found.ntk[0, 1] == pytest.approx(ntk, rel=1e-10)
+
+
+def test_equal_opposite_and_parallel_rows_stay_so():
+    x = np.tile([0.3, 0], 512)
+    for text in ("tanh", "sigmoid(4*x) - 1/2"):
+        found = sg.MeanField(text, 4).gram([x, -x, np.where(x, x, -0.0)], depth=100)
+        for matrix in (found.nngp, found.ntk):
+            assert matrix[0] / matrix[0, 0] == pytest.approx([1, -1, 1], rel=1e-11)
+    ntk = sg.MeanField("relu", 2).gram([x, 3 * x], depth=20).ntk
+    assert ntk[0, 1] == pytest.approx(3 * ntk[0, 0], rel=1e-13)
+    found = sg.MeanField("sign", 1).gram([[0.7], [-0.3], [0.701]], depth=8)
+    assert found.nngp[0] == pytest.approx([1, -1, 1]) and list(found.ntk[0]) == [np.inf, -np.inf, np.inf]
+
+
+@pytest.mark.parametrize(("text", "weight_var", "scale"), [("relu", 2, 1e90), ("relu", 2, 1e-81), ("sign", 1, 1e-100)])
+def test_a_fit_holds_at_any_scale(text, weight_var, scale, fits):
+    x, net = scale * np.sign(np.random.default_rng(0).normal(size=(300, 16))), sg.MeanField(text, weight_var)
+    assert net.gram(x, depth=5).nngp[0, 1] == pytest.approx(net.gram(x[:2], depth=5).nngp[0, 1], rel=1e-12, abs=1e-300)
+    assert fits[0] is not None
+
+
+def test_networks_without_layers_or_without_weights():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    for text in ("relu", "tanh"):
+        assert sg.MeanField(text, 1.5, 0.1).gram(x, depth=0).ntk == pytest.approx(x @ x.T / 2 + 0.1)
+    assert sg.MeanField("sign", 0, 1).gram(x, depth=3).ntk == pytest.approx(np.ones((200, 200)))
 
 
 @pytest.mark.parametrize(("text", "depth"), [("erf", 10), ("leaky_relu", 12), ("hardtanh", 3), ("x*sigmoid(x)", 2)])
@@ -111,7 +149,14 @@ def test_gram_in_blocks():
 
 
 @pytest.mark.parametrize(
-    ("x", "cause"), [([1, 2], "one input in each row"), ([[1, np.nan]], "not finite"), ([[1], [1, 2]], "real number")]
+    ("x", "cause"),
+    [
+        ([1, 2], "one input in each row"),
+        ([[1, np.nan]], "not finite"),
+        ([[1], [1, 2]], "real number"),
+        ([[1e-170]], "too small"),
+        ([[1e170]], "too large"),
+    ],
 )
 def test_gram_refuses_bad_data(x, cause):
     with pytest.raises(sg.ArgumentError, match=cause):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import sympy as sp
 
@@ -54,7 +54,7 @@ class Distribution:
         breaks, pieces = (tuple(part.xreplace(values) for part in parts) for parts in (self.breaks, self.pieces))
         return Distribution(breaks, pieces, _collected(deltas))
 
-    @property
+    @cached_property
     def parity(self) -> int:
         """1 if plainly even, −1 if plainly odd, else 0."""
         if self.breaks != tuple(-place for place in reversed(self.breaks)):
@@ -62,7 +62,9 @@ class Distribution:
         for sign in (1, -1):
             mirrored = {Delta(-d.place, d.order, sign * (-1) ** d.order * d.weight) for d in self.deltas}
             pairs = zip(self.pieces, reversed(self.pieces), strict=True)
-            if mirrored == set(self.deltas) and all(a.xreplace({x: -x}) - sign * b == 0 for a, b in pairs):
+            if mirrored == set(self.deltas) and all(
+                forms.is_plainly_zero(a.xreplace({x: -x}) - sign * b) for a, b in pairs
+            ):
                 return sign
         return 0
 

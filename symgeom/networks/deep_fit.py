@@ -14,7 +14,7 @@ from symgeom.networks.pairs import Stack
 from symgeom.runtime.fit import Axis, chebyshev_transform
 from symgeom.runtime.floats import Array
 
-_TOLERANCE = 1e-14  # for each layer, since their own rounding errors add up
+_TOLERANCE = 1e-13
 _SLACK = 1e-15
 _MAX_NODES = 100
 # A wide range needs many terms, so outliers stay outside.
@@ -78,7 +78,7 @@ def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
         return None
     lo, hi = np.quantile(sampled, [_OUTLIERS, 1 - _OUTLIERS])
     variances, odds = Axis(usual.min(), usual.max(), "log"), Axis(lo / 1.01, hi * 1.01, "log")
-    counts = [len(variances.nodes()), 28]
+    counts, tails = [len(variances.nodes()), 28], [np.inf] * 2
     while max(counts) <= _MAX_NODES and (budget := budget - counts[0] * (counts[0] + 1) / 2 * counts[1]) > 0:
         try:
             values = _at_nodes(stack, variances, odds, counts)
@@ -86,9 +86,11 @@ def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
             return None
         if not np.isfinite(values).all():
             return None
-        allowed = _TOLERANCE * max(stack.depth, 10) * np.abs(values).max(axis=3).min(axis=(1, 2))
-        tails = [np.abs(chebyshev_transform(values, axis).take([-1, -2], axis, mode="wrap")) for axis in (1, 3)]
-        is_rough = [n > 1 and np.any(tail.max(axis=(1, 2, 3)) > allowed) for n, tail in zip(counts, tails, strict=True)]
+        scales = np.abs(values).max(axis=3).min(axis=(1, 2))[:, None, None, None] + 1e-300
+        before, tails = tails, [_tail(values / scales, axis) for axis in (1, 3)]
+        # Tails that have stopped falling are the rounding errors of the layers, which grow with the depth.
+        noise = _TOLERANCE * (1 + (stack.depth / 10) ** 2)
+        is_rough = [tail > (noise if tail > old / 3 else _TOLERANCE) for tail, old in zip(tails, before, strict=True)]
         if not any(is_rough):
             for axis in (1, 2, 3):
                 values = chebyshev_transform(values, axis)
@@ -97,11 +99,16 @@ def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
     return None
 
 
+def _tail(values: Array, axis: int) -> float:
+    return np.abs(chebyshev_transform(values, axis).take([-1, -2], axis)).max() if values.shape[axis] > 1 else 0
+
+
 def _at_nodes(stack: Stack, variances: Axis, odds: Axis, counts: list[int]) -> Array:
     """Relative to the size of each output, which takes most of the change with q out of them."""
     q, ratios = (axis.from_unit(-chebyshev.chebpts1(n)) for axis, n in zip((variances, odds), counts, strict=True))
     points, (i, k) = stack.points(q), np.triu_indices(len(q))
-    found = stack.between(points, i[:, None], k[:, None], np.sqrt(q[i] * q[k])[:, None] * _correlation(ratios))
+    roots = np.sqrt(points.q)
+    found = stack.between(points, i[:, None], k[:, None], (roots[0, i] * roots[0, k])[:, None] * _correlation(ratios))
     values = np.empty((2, len(q), len(q), len(ratios)))
-    values[:, i, k] = values[:, k, i] = found / np.sqrt(points.q[-1, i] * points.q[-1, k])[:, None]
+    values[:, i, k] = values[:, k, i] = found / (roots[-1, i] * roots[-1, k])[:, None]
     return values

@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import Laws
+from symgeom.networks.close_pairs import Offsets, first_offsets
 from symgeom.networks.deep_fit import DeepFit, deep_fit
 from symgeom.networks.pairs import Stack
 from symgeom.runtime.arrays import WORKERS, real_array
@@ -61,12 +62,17 @@ class _Filler:
         self._matrices, self._offset = matrices, len(data) - matrices.shape[2]
         self._data, self._weight, self._bias = data, weights[0] / data.shape[1], biases[0]
         self._entries = matrices[0].size // (1 if self._offset else 2)
-        first_q = np.einsum("ij,ij->i", data, data) * self._weight + self._bias
+        squares = np.einsum("ij,ij->i", data, data)
+        first_q = squares * self._weight + self._bias
+        if not np.isfinite(first_q).all():
+            raise ArgumentError("the data are too large: their squares overflow")
+        if not self._bias and data[squares < 1e-280].any():
+            raise ArgumentError("the data are too small: their squares underflow")
         self._stack = Stack(laws, weights, biases, first_q, min(self._entries, _USUAL_NODES))
         self._inverse = self._stack.data.inverse[0]
         self._diagonal = np.array(self._stack.diagonal(self._stack.data))
         seen: dict[bytes, int] = {}
-        self._labels = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in data])
+        self._labels = np.array([seen.setdefault((row + 0.0).tobytes(), len(seen)) for row in data])
 
     def fill(self) -> None:
         # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
@@ -118,14 +124,11 @@ class _Filler:
         is_same = self._labels[i] == self._labels[k]
         product[is_same] = 0  # Any harmless value: the diagonal replaces what comes of it.
         with np.errstate(all="ignore"):
-            values = np.array(self._stack.between(self._stack.data, i, k, product, self._first_gaps))
+            values = np.array(self._stack.between(self._stack.data, i, k, product, self._first_offsets))
         values[:, is_same] = self._diagonal[:, np.broadcast_to(i, is_same.shape)[is_same]]
         return values
 
-    def _first_gaps(self, i: Array, k: Array, signs: Array) -> Array:
-        """Half the squared distance between unit vectors, with the bias as one more coordinate."""
-        gaps, first, second = np.empty(len(i)), self._inverse[i], signs * self._inverse[k]
-        for part in np.array_split(np.arange(len(i)), 1 + len(i) * self._data.shape[1] // 10**6):
-            difference = self._data[i[part]] * first[part, None] - self._data[k[part]] * second[part, None]
-            gaps[part] = np.einsum("ij,ij->i", difference, difference)
-        return (self._weight * gaps + self._bias * (first - second) ** 2) / 2
+    def _first_offsets(self, i: Array, k: Array, signs: Array) -> Offsets:
+        parts = np.array_split(np.arange(len(i)), 1 + len(i) * self._data.shape[1] // 10**6)
+        found = [first_offsets(self._data[i[p]], self._data[k[p]], signs[p], self._weight, self._bias) for p in parts]
+        return Offsets(signs, np.concatenate([f.gap for f in found]), np.concatenate([f.excess for f in found]))

@@ -17,6 +17,7 @@ from symgeom.runtime.floats import Array
 from symgeom.runtime.means import Forecast
 
 PROMISED_VARIANCES = (1e-8, 1e8)
+ANY_VARIANCES = (1e-150, 1e150)
 NO_TABLES = (1e-300, 1e-300)
 
 
@@ -33,6 +34,10 @@ class Layer:
     ) -> None:
         self.laws = laws
         self.evaluator = cache(partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict))
+
+    @property
+    def parity(self) -> int:
+        return self.laws.chi0.solutions[0].phi.parity
 
     def one_point(self, formula: Formula, q: Any) -> Array:
         return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})

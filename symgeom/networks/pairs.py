@@ -7,31 +7,45 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from symgeom.compiler.loader import load_together
-from symgeom.errors import ArgumentError
 from symgeom.laws.laws import Laws
-from symgeom.networks.distances import radial_kernel
-from symgeom.networks.layer import Layer, span_of
+from symgeom.networks.close_pairs import CLOSE, Offsets, next_offsets
+from symgeom.networks.layer import ANY_VARIANCES, Layer, span_of
 from symgeom.networks.propagation import activities
 from symgeom.runtime.bounds import safe_region
 from symgeom.runtime.floats import EPS, FLOATS, Array
 
-# A correlation this close to ±1 is ±1 with its rounding errors: the inputs are parallel.
+# A correlation this close to ±1 is ±1 with its rounding errors.
 _ROUNDING = 24 * EPS
-# Across a kink K̇ moves with √(1 − |c|), so nearer than this the rounding of c would show in the NTK.
-_CLOSE = 1e-8
+# Nearer to ±1 than this, the rounding of c shows in K̇ across a kink.
+_CLOSE_AT_A_KINK = 1e-8
+_HARMLESS_GROWTH = 100
 
-# 1 − |c| at the first layer to full precision, for the points with these indices and this sign of c.
-FirstGaps = Callable[[Array, Array, Array], Array]
+# For the points with these indices, and this sign of c.
+FirstOffsets = Callable[[Array, Array, Array], Offsets]
 
 
 @dataclass(frozen=True)
 class Points:
-    """Single inputs. `q` and its inverse root have a row for each dense layer, the read-out last."""
+    """Single inputs, a row for each layer. A pair within `reach` of c = ±1 is carried by its offsets."""
 
     q: Array
-    inverse: Array
+    inverse: Array  # 1/√q
+    activities: Array
+    gains: Array
+    reach: Array
+
+
+@dataclass(frozen=True)
+class _Before:
+    """The previous layer: c and K of every entry, and the offsets of those at the flat places `close`."""
+
+    c: Array
+    kernel: Array
+    close: Array
+    offsets: Offsets | None
 
 
 @lru_cache(maxsize=32)
@@ -44,7 +58,8 @@ class Stack:
 
     def __init__(self, laws: Laws, weights: Array, biases: Array, first_q: Array, pair_count: int) -> None:
         self._weights, self._biases, self._lock = weights, biases, threading.Lock()
-        self._one_point = Layer(laws, count=len(first_q) * len(weights))
+        self._is_kinked, self._has_jumps = (law.expr is sp.oo for law in (laws.chi2, laws.chi1))
+        self._one_point = Layer(laws, ANY_VARIANCES, len(first_q) * len(weights))
         self.data = self.points(first_q)
         span, formulas = span_of(self.data.q[:-1]), (laws.kernel, laws.derivative_kernel)
         self._by_gap = Layer(laws, span)
@@ -54,60 +69,104 @@ class Stack:
         self._regions = [region for region in regions if region and region.covers(span, 1)]
         self.is_closed = len(self._regions) == len(formulas)
         self._closed_form = _both_kernels(laws) if self.is_closed else None
-        self._is_kinked, self._has_jumps = (law.expr.is_infinite for law in (laws.chi2, laws.chi1))
 
     @property
     def depth(self) -> int:
         return len(self._weights) - 1
 
     def points(self, first_q: Array) -> Points:
-        if not np.isfinite(first_q).all():
-            raise ArgumentError("the data are too large: their squares overflow")
         weights, biases = np.r_[1, self._weights[1:]][:, None], np.r_[0, self._biases[1:]][:, None]
-        q = weights * activities(self._one_point, weights[:-1], biases[:-1], first_q) + biases
-        return Points(q, np.where(q > 0, q**-0.5, 0))
+        outputs = activities(self._one_point, weights[:-1], biases[:-1], first_q)
+        q = weights * outputs + biases
+        gains = self._one_point.gain(q[:-1])
+        # The logarithm of the factor by which the layers from here on may magnify a small 1 − |c|.
+        rates = np.nan_to_num(np.log(weights[1:] * gains * (q[:-1] / q[1:]))).clip(-1000, 1000)
+        reached = np.cumsum(rates, axis=0)
+        growth = np.maximum.accumulate(reached[::-1], axis=0)[::-1] - reached + rates
+        reach = np.where(growth.max(axis=1) > np.log(_HARMLESS_GROWTH), CLOSE, _CLOSE_AT_A_KINK * self._is_kinked)
+        return Points(q, np.where(q > 0, q**-0.5, 0), outputs[1:], gains, reach)
 
     def diagonal(self, points: Points) -> tuple[Array, Array]:
         """Each point with itself, which needs only the one-point laws."""
         ntk = points.q[0]
-        for t, gain in enumerate(self._one_point.gain(points.q[:-1])):
+        for t, gain in enumerate(points.gains):
             ntk = self._next_ntk(t, ntk, gain, points.q[t + 1])
         return points.q[-1], ntk
 
     def between(
-        self, points: Points, i: Array, k: Array, product: Array, first_gaps: FirstGaps | None = None
+        self, points: Points, i: Array, k: Array, product: Array, first_offsets: FirstOffsets | None = None
     ) -> tuple[Array, Array]:
         """For the points with indices i and k, which broadcast against their covariance at the first layer."""
         nngp = ntk = product
-        before: tuple[Array, Array | None] | None = None
+        before: _Before | None = None
         for t in range(self.depth):
             c = nngp * points.inverse[t, i]
             c *= points.inverse[t, k]
-            edge = 1 - max(c.max(), -c.min())
-            if edge < _ROUNDING:
-                np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
-            kernel, slope = self._kernels(points.q[t, i], points.q[t, k], c, max(edge, 0))
-            gaps = None
-            if edge < _CLOSE and self._is_kinked:
-                gaps, slope, close = 1 - np.abs(c), np.array(slope), np.nonzero(np.abs(c) > 1 - _CLOSE)
-                a, b = (np.broadcast_to(index, c.shape)[close] for index in (i, k))
+            edge, close, offsets = 1 - max(c.max(), -c.min()), np.zeros(0, int), None
+            if points.reach[t] > max(edge, 0):
+                close = np.flatnonzero(np.abs(c) > 1 - points.reach[t])
+                pair = np.array([np.broadcast_to(index, c.shape).flat[close] for index in (i, k)])
                 with self._lock:
-                    if before is not None:
-                        old_c = before[0][close]
-                        old_gaps = 1 - np.abs(old_c) if before[1] is None else before[1][close]
-                        gaps[close] = self._next_gaps(points, t, a, b, old_c, old_gaps, c[close])
-                    elif first_gaps is not None:
-                        gaps[close] = first_gaps(a, b, np.sign(c[close]))
-                    slope[close] = self._slope(points.q[t, a], points.q[t, b], gaps[close], c[close])
-            before = c, gaps
+                    offsets = self._offsets(points, t, pair, close, c, before, first_offsets)
+                    exact = self._by_offsets(points, t, pair, offsets)
+                c.flat[close] = 0
+                edge = 1 - max(c.max(), -c.min())
+            elif edge < _ROUNDING:
+                np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
+            if len(close) == c.size:
+                kernel, slope = exact.reshape(2, *c.shape)
+            else:
+                kernel, slope = self._kernels(points.q[t, i], points.q[t, k], c, max(edge, 0))
+                if len(close):
+                    kernel, slope = both = np.array([kernel, slope])
+                    both.reshape(2, -1)[:, close] = exact
+            before = _Before(c, kernel, close, offsets)
             nngp = kernel * self._weights[t + 1]
             nngp += self._biases[t + 1]
             ntk = self._next_ntk(t, ntk, slope, nngp)
         return nngp, ntk
 
+    def _offsets(
+        self,
+        points: Points,
+        t: int,
+        pair: Array,
+        close: Array,
+        c: Array,
+        before: _Before | None,
+        first: FirstOffsets | None,
+    ) -> Offsets:
+        """Of the entries at these flat places."""
+        if before is None:
+            rounded = _rounded_offsets(c.flat[close], points.q[0, pair])
+            return rounded if first is None else first(pair[0], pair[1], rounded.sign)
+        q = points.q[t - 1, pair]
+        old = _rounded_offsets(before.c.flat[close], q)
+        if before.offsets is not None:
+            _, here, there = np.intersect1d(close, before.close, assume_unique=True, return_indices=True)
+            for name, values in vars(old).items():
+                values[here] = getattr(before.offsets, name)[there]
+        layer = self._weights[t], self._biases[t]
+        new = next_offsets(self._by_gap, old, q, points.activities[t - 1, pair], before.kernel.flat[close], *layer)
+        if points.reach[t] < CLOSE:  # No layer magnifies them any more, so these pairs have merged for good.
+            is_merged = (new.gap < EPS**2) & (np.abs(new.excess) < EPS * points.q[t, pair[0]])
+            new.gap[is_merged] = new.excess[is_merged] = 0
+        return new
+
+    def _by_offsets(self, points: Points, t: int, pair: Array, offsets: Offsets) -> Array:
+        """K and K̇, stacked. Equal inputs need only the one-point laws, as do opposite ones if φ is even or odd."""
+        laws, parity = self._by_gap.laws, self._by_gap.parity
+        signs = np.where(offsets.sign > 0, 1, [[parity], [-parity]])
+        values = signs * np.array([points.activities[t, pair[0]], points.gains[t, pair[0]]])
+        if len(rows := np.flatnonzero((offsets.gap > 0) | (offsets.excess != 0) | (signs[0] == 0))):
+            at = *points.q[t, pair[:, rows]], offsets.gap[rows], offsets.sign[rows]
+            values[:, rows] = [self._by_gap.two_points(law, *at) for law in (laws.kernel, laws.derivative_kernel)]
+        return values
+
     def _next_ntk(self, t: int, ntk: Array, slope: Array, nngp: Array) -> Array:
-        ntk = np.where(ntk == 0, 0, ntk * slope) if self._has_jumps else ntk * slope
-        ntk *= self._weights[t + 1]
+        weight = self._weights[t + 1]
+        ntk = np.where((ntk == 0) | (weight == 0), 0, ntk * slope) if self._has_jumps else ntk * slope
+        ntk *= weight
         ntk += nngp
         return ntk
 
@@ -122,24 +181,6 @@ class Stack:
             at = {"q1": q1, "q2": q2, "c": c, "one_minus_c": 1 - c, "one_plus_c": 1 + c}
             return [evaluator(at) for evaluator in self._evaluators]
 
-    def _slope(self, q1: Array, q2: Array, gaps: Array, c: Array) -> Array:
-        return self._by_gap.two_points(self._by_gap.laws.derivative_kernel, q1, q2, gaps, np.where(c < 0, -1, 1))
 
-    def _next_gaps(self, points: Points, t: int, i: Array, k: Array, old_c: Array, old_gaps: Array, c: Array) -> Array:
-        """1 − |c| from that of the layer before, where this agrees with what the rounded c says."""
-        q, w, layer = points.q, self._weights[t], self._by_gap
-        distinct, index = np.unique([i, k], return_inverse=True)
-        old, new = q[t - 1, distinct], q[t, distinct]
-        # Unequal variances open the gap by what the new variances leave over of the stretch along the radius.
-        stretch = w * layer.two_points(radial_kernel(layer.laws), old, old, 0 * old) / old
-        leftover = stretch - (w * layer.activity_rate(old)) ** 2 * old / new
-        leftover = np.where(leftover > 1e-11 * stretch, leftover / (2 * new), 0)[index.reshape(2, -1)].mean(axis=0)
-        s1, s2 = np.sqrt(q[t - 1, i]), np.sqrt(q[t - 1, k])
-        # The gap shrinks by the mean of K̇ over it. K̇ is linear in the angle, so that is its value at 4/9 of the gap.
-        shrunk = old_gaps * self._slope(q[t - 1, i], q[t - 1, k], old_gaps * (4 / 9), old_c) * np.sign(old_c * c)
-        bias = 2 * self._biases[t] * (c < 0)
-        tracked = (shrunk * w * s1 * s2 + bias) * points.inverse[t, i] * points.inverse[t, k] + leftover * (
-            s1 - s2
-        ) ** 2
-        rounded = 1 - np.abs(c)
-        return np.where((np.abs(tracked - rounded) < 4 * _ROUNDING) & (tracked >= 0), tracked, rounded)
+def _rounded_offsets(c: Array, q: Array) -> Offsets:
+    return Offsets(np.where(c < 0, -1, 1), np.maximum(1 - np.abs(c), 0), q[0] - q[1])

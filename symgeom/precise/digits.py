@@ -67,6 +67,8 @@ class _Jittered:
         return self._moved(*self._pair(self._bound(make_f), self._bound(make_g), *at, self._digits))
 
     def spread(self, make: Callable[..., Integrand], slope: Any, q: Any, one_minus_c: Any, one_plus_c: Any) -> Any:
+        if not one_plus_c and self._bound(make)(self._mp).parity > 0:
+            return self._mp.zero
         return 2 * (self.pair(make, make, q, q, 0, 2) - self.pair(make, make, q, q, one_minus_c, one_plus_c))
 
 
@@ -128,9 +130,14 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
         [] if is_limit else [(route, 2 * digits + 20 if law.signed else digits + 200) for route in branch.integrals]
     )
     failure = AccuracyError(f"{law.name} cannot be computed to {digits} digits here: its terms cancel")
+    bound = None
     for route, ceiling in routes:
+        scatter = partial(_scatter, law, route, at)
         try:
-            value = _settled(partial(_scatter, law, route, at), digits, ceiling)
+            # A rough quadrature shows how large the integrand is, which the terms of a closed form do not.
+            if law.signed and bound is not None and bound <= scatter(12)[1] / 10 ** (2 * digits + 8):
+                return 0
+            value, bound = _settled(scatter, digits, ceiling)
         except ZeroDivisionError:
             continue
         except AccuracyError as error:
@@ -138,7 +145,7 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
             continue
         if value is not None:
             return value
-        if law.signed:  # Nothing is left of its terms, as happens by symmetry.
+        if law.signed and route is not branch.closed:  # Nothing is left of its terms, as happens by symmetry.
             return 0
     if is_limit:
         return _limit(law, branch, at, digits)
@@ -156,14 +163,15 @@ def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], wo
     return first, 0 if mp.isinf(first) else max(abs(first - other) for other in others)
 
 
-def _settled(scatter: Callable[[int], tuple[Any, Any]], digits: int, ceiling: int) -> Any:
+def _settled(scatter: Callable[[int], tuple[Any, Any]], digits: int, ceiling: int) -> tuple[Any, Any]:
+    """The value, or else None and a bound on its size."""
     mp, working = context(15), digits + _GUARD
     while True:
         value, error = scatter(working)
         if error <= abs(value) * mp.mpf(10) ** -(digits + 3):
-            return value
+            return value, None
         if working >= ceiling:
-            return None
+            return None, abs(value) + error
         found = int(mp.log10(abs(value) / error)) if abs(value) > 1000 * error else -working // 2
         working = min(ceiling, working + digits + _GUARD - found)
 

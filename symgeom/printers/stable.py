@@ -82,7 +82,18 @@ def for_close_inputs(expr: sp.Expr) -> sp.Expr:
             return _orthant(*map(for_close_inputs, expr.args), below, above)
         angle = 2 * sp.atan(sp.sqrt(below / above))
         return angle if expr.func == sp.acos else sp.pi / 2 - angle
+    if expr.func in (sp.acos, sp.asin):
+        top, bottom = sp.fraction(sp.together(1 - expr.args[0] ** 2))
+        angle = sp.atan(expr.args[0] * sp.sqrt(_whole(bottom)) / sp.sqrt(_whole(for_close_inputs(top))))
+        return angle if expr.func == sp.asin else sp.pi / 2 - angle
+    if expr.is_Add and expr.is_polynomial(c) and expr.xreplace({c: -c}) == expr and not expr.has(sp.Function):
+        at_edge = expr.xreplace({c: sp.S.One})
+        return _whole(sp.expand(at_edge)) + group(one_minus_c * one_plus_c) * sp.cancel((expr - at_edge) / (1 - c**2))
     return expr.func(*map(for_close_inputs, expr.args))
+
+
+def _whole(expr: sp.Expr) -> sp.Expr:
+    return expr if expr.is_number else group(expr)
 
 
 def _about_equal_inputs(total: sp.Expr) -> sp.Expr | None:

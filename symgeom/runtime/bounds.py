@@ -47,16 +47,34 @@ def with_error(route: Callable[..., Any], arithmetic: Any, at: Point, c_is_exact
 
 
 def closed_form(branch: Branch, at: Point, c_is_exact: bool) -> Array:
-    """Value and error, by the form for close inputs wherever that applies."""
+    """Value and error, by the form for close inputs wherever that applies. Only a true infinity has a finite error."""
     assert branch.closed is not None
     result = np.full((2, point_count(at)), np.nan)
     if branch.close is not None and (is_close := np.abs(at["c"]) > _CLOSE).any():
-        part = dict(subset(at, is_close))
-        if branch.scale is not None:  # The law is continuous up to c = ±1, where its formula may be 0/0.
-            part |= {name: np.maximum(part[name], 1e-100) for name in ("one_minus_c", "one_plus_c")}
-        result[:, is_close] = with_error(branch.close, BALLS, part, c_is_exact)
-    if (is_open := ~np.isfinite(result).all(axis=0)).any():
-        result[:, is_open] = with_error(branch.closed, BALLS, subset(at, is_open), c_is_exact)
+        result[:, is_close] = _up_to_the_edge(branch.close, subset(at, is_close), c_is_exact, branch.scale is not None)
+    if (is_open := ~np.isfinite(result[1])).any():
+        result[:, is_open] = _finite(with_error(branch.closed, BALLS, subset(at, is_open), c_is_exact))
+    return result
+
+
+def _finite(result: Array) -> Array:
+    result[1, ~np.isfinite(result[0])] = np.inf
+    return result
+
+
+def _up_to_the_edge(close: Callable[..., Any], at: Point, c_is_exact: bool, is_bounded: bool) -> Array:
+    """At c = ±1 a formula may be 0/0, so it is read just inside. Unless the law is bounded, the trend must agree."""
+
+    def inside(part: Point, gap: float) -> Array:
+        moved = {name: np.where(part[name] == 0, gap, part[name]) for name in ("one_minus_c", "one_plus_c")}
+        return _finite(with_error(close, BALLS, {**part, **moved}, c_is_exact))
+
+    result = inside(at, 1e-100)
+    if not is_bounded and (rows := (at["one_minus_c"] == 0) | (at["one_plus_c"] == 0)).any():
+        (near, error), (nearer, nearer_error) = result[:, rows], inside(subset(at, rows), 1e-140)
+        grows = np.abs(nearer) - nearer_error > 1e3 * (np.abs(near) + error)
+        error = np.where(grows, 0, error + nearer_error + np.abs(nearer - near))
+        result[:, rows] = np.where(grows, np.copysign(np.inf, nearer), nearer), error
     return result
 
 

@@ -24,6 +24,7 @@ from symgeom.runtime.floats import FLOATS, Array
 from symgeom.runtime.means import Forecast, Means
 
 _WORTH_SURVEYING = 3000
+_WIDEST_SURVEY = 1e20
 
 
 class Evaluator:
@@ -53,13 +54,15 @@ class Evaluator:
 
     def _region(self, at: Point, count: int) -> SafeRegion | None:
         """A survey pays for many points; or for a few of like variances, if later calls can use it too."""
-        if count >= _WORTH_SURVEYING and not any(np.ndim(at[name]) for name in self.law.parameters):
-            return safe_region(self.law, self.forecast.span, self.forecast.c_is_exact, at)
-        if self.law.parameters or not count:
-            return None
-        variances = np.concatenate([at[name] for name in VARIANCES if name in at], axis=None)
-        lo, hi = variances.min(), variances.max()
-        return safe_region(self.law, (lo, hi), self.forecast.c_is_exact, at) if 0 < hi < 64 * lo else None
+        is_many = count >= _WORTH_SURVEYING and not any(np.ndim(at[name]) for name in self.law.parameters)
+        span = self.forecast.span
+        if not is_many or span[1] > _WIDEST_SURVEY * span[0]:
+            variances = np.concatenate([at[name] for name in VARIANCES if name in at], axis=None)
+            span = variances.min(initial=np.inf), variances.max(initial=0)
+            widest = _WIDEST_SURVEY if is_many else 0 if self.law.parameters else 64
+            if not 0 < span[1] < widest * span[0]:
+                return None
+        return safe_region(self.law, span, self.forecast.c_is_exact, at)
 
     def _careful(self, at: Point) -> Array:
         size = point_count(at)
@@ -97,7 +100,7 @@ class Evaluator:
         result, is_good = np.array([[np.nan], [np.inf]]).repeat(size, axis=1), np.zeros(size, bool)
         if branch.closed is not None:
             result = closed_form(branch, at, self.forecast.c_is_exact)
-            is_good = (result[1] <= promised_error(self.law, branch, at, *result)) & np.isfinite(result[0])
+            is_good = (result[1] <= promised_error(self.law, branch, at, *result)) & np.isfinite(result[1])
         if is_good.all():
             return result, is_good
         is_open = ~is_good & ~_has_zero_variance(at)
