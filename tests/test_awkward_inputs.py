@@ -155,3 +155,12 @@ def test_a_kernel_of_infinite_norm_keeps_its_own_digits_in_the_tail(q1, q2, c):
 def test_both_precisions_agree_where_a_closed_form_cancels_or_is_singular(text, law, at):
     formula = sg.derive(text)[law]
     assert formula(**at) == pytest.approx(float(formula.evalf(16, **at)), rel=1e-11, abs=1e-18)
+
+
+def test_a_crossing_deep_in_a_tail_is_a_kink_and_not_a_jump():
+    assert sg.derive("max(gelu(x - 0.3), 0.05*x + 2.5)").chi1(weight_var=1, q=1e-3) == pytest.approx(0.0025, rel=1e-12)
+
+
+def test_the_reference_does_not_take_rounding_for_a_jump():
+    report = sg.verify("softsign(0.05*x + 2.5)", 10, claims={"chi2": "oo"})
+    assert report.checks[0].status == "fail"

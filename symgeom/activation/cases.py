@@ -168,7 +168,9 @@ def number_sign(number: sp.Expr) -> int:
         return int(sp.sign(number))
     atoms = {atom: atom.evalf(320) for atom in number.atoms(sp.NumberSymbol) | set(_opaque_numbers(number))}
     fine = number.xreplace(atoms).evalf(320)
-    coarse = number.xreplace({atom: sp.Float(value, 250) for atom, value in atoms.items()}).evalf(250)
+    # Rounding alone would leave a root unmoved that lies within 1e-320 of a short number.
+    order = enumerate(sorted(atoms, key=sp.default_sort_key), start=1)
+    coarse = number.xreplace({atom: atoms[atom] * (1 + sp.Rational(k * k, 10**250)) for k, atom in order}).evalf(250)
     if not (fine.is_Number and coarse.is_Number and fine.is_finite):
         raise ReadingError(f"the constant {number} is not a real number")
     return int(sp.sign(fine)) if fine.is_comparable and abs(fine - coarse) < abs(fine) / 1000 else 0

@@ -78,8 +78,11 @@ class Reference:
             self._beside(order, 2 * self._digits + 20),
             strict=True,
         )
+        rounding = self.mp.mpf(10) ** -(6 * self._digits + 60)
         return [
-            (split, right - left) for split, far, (left, right) in sides if abs(right - left) > abs(far[1] - far[0]) / 2
+            (split, right - left)
+            for split, far, (left, right) in sides
+            if abs(right - left) > abs(far[1] - far[0]) / 2 + abs(right) * rounding
         ]
 
     def _is_singular(self, order: int) -> bool:
