@@ -149,6 +149,7 @@ def test_a_kernel_of_infinite_norm_keeps_its_own_digits_in_the_tail(q1, q2, c):
         ("sign", "derivative_kernel", {"q1": 1, "q2": 2, "c": -1}),
         ("gelu(x) - x/2", "xi", {"q": 1, "c": -1}),
         ("gelu(x) - x/2", "xi", {"q": 1, "c": -0.99999}),
+        ("x*cos(2.5*x + 1.5)", "psi", {"q": 3e5, "c": -1}),
         ("gelu", "derivative_kernel", {"q1": 1e8, "q2": 2e7, "c": 1 - 1e-9}),
     ],
 )

@@ -10,6 +10,7 @@ one_minus_c, one_plus_c = sp.Symbol("one_minus_c", positive=True), sp.Symbol("on
 plain_sqrt, _expm1, _log1p, _orthant, group = (
     type(name, (sp.Function,), {}) for name in ("sqrt", "expm1", "log1p", "orthant", "group")
 )
+_MAX_REGROUPED = 60
 
 
 def stabilised(expr: sp.Expr) -> sp.Expr:
@@ -74,35 +75,39 @@ def for_close_inputs(expr: sp.Expr) -> sp.Expr:
     """The same value in terms of 1 ∓ c and q1 − q2, which keep their digits where c nears ±1 and q2 nears q1."""
     if expr.is_Atom or not expr.has(c):
         return expr
-    if expr.is_Add and (shifted := _about_equal_inputs(expr)) is not None:
-        return shifted
-    if expr.args[-1] in (c, -c) and expr.func in (Phi2, sp.acos, sp.asin):
+    if expr.is_Add and not expr.has(sp.Function) and expr.is_polynomial(c) and sp.count_ops(expr) < _MAX_REGROUPED:
+        return _in_gaps(expr)
+    if expr.args[-1] in (c, -c) and expr.func in (Phi2, sp.acos):
         below, above = (one_minus_c, one_plus_c) if expr.args[-1] == c else (one_plus_c, one_minus_c)
         if expr.func == Phi2:
             return _orthant(*map(for_close_inputs, expr.args), below, above)
-        angle = 2 * sp.atan(sp.sqrt(below / above))
-        return angle if expr.func == sp.acos else sp.pi / 2 - angle
+        return 2 * sp.atan(sp.sqrt(below / above))
     if expr.func in (sp.acos, sp.asin):
         top, bottom = sp.fraction(sp.together(1 - expr.args[0] ** 2))
         angle = sp.atan(expr.args[0] * sp.sqrt(_whole(bottom)) / sp.sqrt(_whole(for_close_inputs(top))))
         return angle if expr.func == sp.asin else sp.pi / 2 - angle
-    if expr.is_Add and expr.is_polynomial(c) and expr.xreplace({c: -c}) == expr and not expr.has(sp.Function):
-        at_edge = expr.xreplace({c: sp.S.One})
-        return _whole(sp.expand(at_edge)) + group(one_minus_c * one_plus_c) * sp.cancel((expr - at_edge) / (1 - c**2))
     return expr.func(*map(for_close_inputs, expr.args))
 
 
 def _whole(expr: sp.Expr) -> sp.Expr:
-    return expr if expr.is_number else group(expr)
+    return group(expr) if expr.args and not expr.is_number else expr
 
 
-def _about_equal_inputs(total: sp.Expr) -> sp.Expr | None:
-    """A polynomial in √q1, √q2 and c that vanishes at q1 = q2 and c = ±1, multiplied out about that point."""
-    if not total.has(q1) or not total.has(q2) or any(f.has(c, q1, q2) for f in total.atoms(sp.Function)):
-        return None
+def _in_gaps(polynomial: sp.Expr) -> sp.Expr:
+    """In Bernstein's basis (1 − c)^i·(1 + c)^k, so that whatever cancels at c = ±1 cancels on paper."""
+    t, expanded = sp.Dummy(), sp.expand(polynomial)
+    degree = max(0, sp.degree(expanded, c))
+    powers = (expanded.coeff(c, n) * (t - 1) ** n * (t + 1) ** (degree - n) for n in range(degree + 1))
+    total = sp.expand(sp.Add(*powers) / 2**degree)
+    return sp.Add(
+        *(_in_steps(total.coeff(t, k)) * one_plus_c**k * one_minus_c ** (degree - k) for k in range(degree + 1))
+    )
+
+
+def _in_steps(expr: sp.Expr) -> sp.Expr:
+    """In powers of √q2 − √q1, if it vanishes with that."""
+    if expr.xreplace({q2: q1}) != 0:
+        return _whole(expr)
     root, step = sp.symbols("root step", cls=sp.Dummy, positive=True)
-    for side, gap in ((1, one_minus_c), (-1, one_plus_c)):
-        if total.xreplace({q2: q1, c: sp.S(side)}) == 0:
-            shifted = sp.expand(total.xreplace({q1: root**2, q2: (root + step) ** 2, c: side * (1 - gap)}))
-            return shifted.xreplace({root: sp.sqrt(q1), step: group((q2 - q1) / (sp.sqrt(q1) + sp.sqrt(q2)))})
-    return None
+    shifted = sp.expand(expr.xreplace({q1: root**2, q2: (root + step) ** 2}))
+    return _whole(shifted.xreplace({root: sp.sqrt(q1), step: group((q2 - q1) / (sp.sqrt(q1) + sp.sqrt(q2)))}))
