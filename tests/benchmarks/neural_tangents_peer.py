@@ -25,7 +25,7 @@ inputs, name, depth, output = sys.argv[1:]
 dense = stax.Dense(1, W_std=WEIGHT_VAR**0.5, b_std=BIAS_VAR**0.5)
 kernel_fn = stax.serial(*[dense, ACTIVATIONS[name]()] * int(depth), dense)[2]
 jitted, data, times = jax.jit(lambda x: kernel_fn(x, None, ("nngp", "ntk"))), np.load(inputs), []
-for _ in range(4):
+for _ in range(4 if name == "tanh" else 8):
     start = time.perf_counter()
     result = jax.block_until_ready(jitted(data))
     times.append(time.perf_counter() - start)

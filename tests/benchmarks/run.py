@@ -21,26 +21,8 @@ from symgeom.special import elementary
 
 RNG = np.random.default_rng(0)
 MILLION = 10**6
-COMMON = [
-    *[
-        "normal_cdf",
-        "erf",
-        "relu",
-        "leaky_relu(x,a)",
-        "abs",
-        "sign",
-        "relu2",
-        "hardtanh",
-        "relu6",
-        "hardswish",
-        "elu",
-        "gelu",
-        "sin",
-        "exp(-x^2)",
-        "snake",
-    ],
-    *["x^3-3*x", "tanh", "sigmoid", "softplus", "silu"],
-]
+COMMON = """normal_cdf erf relu leaky_relu(x,a) abs sign relu2 hardtanh relu6 hardswish elu gelu sin exp(-x^2) snake
+x^3-3*x tanh sigmoid softplus silu""".split()
 
 
 def timed(work, repeats=1):
@@ -114,6 +96,7 @@ def closed_forms(_):
         ("erf", "kernel", pair),
         ("relu", "kernel", pair),
         ("gelu", "kernel", pair),
+        ("snake", "kernel", pair),
     ]:
         formula = sg.derive(text)[law]
         plain = sp.lambdify(
@@ -202,7 +185,7 @@ def gram(options):
             subprocess.run([*peer, f"{folder}/x.npy", name, "10", f"{folder}/out.npz"], check=True, capture_output=True)
             theirs = dict(np.load(f"{folder}/out.npz"))
         net = sg.MeanField(name, 1.5, 0.05)
-        seconds, ours = timed(lambda: net.gram(data, depth=10), 3 if rows == 1000 else 1)
+        seconds, ours = timed(lambda: net.gram(data, depth=10), 8 if rows == 1000 else 1)
         exact = _precise_nngp(net, data[0], data[1])
         errors = [abs(matrix[0, 1] / exact - 1) for matrix in (ours.nngp, theirs["nngp"])]
         apart = np.abs(ours.ntk[:rows, :rows] - theirs["ntk"])[~np.eye(rows, dtype=bool)].max()
@@ -219,10 +202,11 @@ def _precise_nngp(net, x, y):
     return r
 
 
-def _scipy_distance(w, b):
-    def mean(f):
-        return integrate.quad(lambda z: f(z) * np.exp(-z * z / 2), -np.inf, np.inf)[0] / np.sqrt(2 * np.pi)
+def mean(f):
+    return integrate.quad(lambda z: f(z) * np.exp(-z * z / 2), -np.inf, np.inf)[0] / np.sqrt(2 * np.pi)
 
+
+def _scipy_distance(w, b):
     def following(c):
         return (
             w * mean(lambda z: np.tanh(s * z) * mean(lambda e: np.tanh(s * (c * z + np.sqrt(1 - c * c) * e)))) + b
@@ -289,11 +273,67 @@ def start_up(_):
     report("`symgeom --help`, against `import sympy`", process("-m", "symgeom", "--help"), importing, "1×")
 
 
+def other_paths(_):
+    gelu, tanh, mp = sg.derive("gelu"), sg.derive("tanh"), mpmath.MPContext()
+    for laws, phi in ((gelu, lambda u: u * special.ndtr(u)), (tanh, np.tanh)):
+        ours, value = timed(lambda: laws.chi0(q=1.3), 20)
+        theirs, rough = timed(lambda: mean(lambda z: phi(1.3**0.5 * z) ** 2), 20)
+        errors = precise_errors(laws.chi0, {"q": 1.3}, np.array([[value], [rough]]), 1)
+        report(f"one value of {laws.activation.name} chi0, against SciPy's `quad`", ours, theirs, "–", *errors)
+    for mp.dps in (30, 300):
+        ours, value = timed(lambda: tanh.chi0.evalf(mp.dps, q=1))
+        theirs, rough = timed(lambda: mp.quad(lambda z: mp.tanh(z) ** 2 * mp.npdf(z), [-mp.inf, 0, mp.inf]))
+        exact = mp.mpf(tanh.chi0.evalf(mp.dps + 5, q=1))
+        errors = [abs(exact - found) / exact + mp.eps for found in (value, rough)]
+        report(f"`evalf` of tanh chi0 to {mp.dps} digits, against `mpmath.quad`", ours, theirs, "–", *errors)
+    mish, x = sg.derive("mish"), sg.symbols.x
+    report(
+        "`series` of mish chi0 to q⁴, against `sympy.series` of φ² alone",
+        timed(lambda: mish.chi0.series("q", 0, 4))[0],
+        timed(lambda: sp.series(elementary(mish.phi) ** 2, x, 0, 8))[0],
+        "–",
+    )
+
+    def drift(q):
+        return mean(lambda z: np.tanh(q**0.5 * z) ** 2) / mean(lambda z: (1 - np.tanh(q**0.5 * z) ** 2) ** 2) + 0.05 - q
+
+    report(
+        "`edge_of_chaos` of tanh, over all q, against SciPy in a given bracket",
+        timed(lambda: sg.edge_of_chaos(tanh, 0.05))[0],
+        timed(lambda: optimize.brentq(drift, 0.01, 10))[0],
+        "–",
+    )
+    exported, pair = {"__name__": __name__}, {"q1": 1.3, "q2": 0.8, "c": RNG.uniform(-1, 1, MILLION)}
+    exec(tanh.code("numpy"), exported)
+    times = [timed(lambda: kernel(**pair), 3)[0] for kernel in (exported["kernel"], tanh.kernel)]
+    report("the exported tanh kernel on 10⁶ points, against the library", *times, "about 1×")
+
+
+def ten_times_the_size(_):
+    """The ratio is 0.1 where the time grows as the size does."""
+
+    def ramps(count, spacing=5):
+        return sg.derive(
+            " + ".join(f"{(-1) ** k * (k % 4 + 1)}/10*relu(x - {k}/{spacing} + 1)" for k in range(count - 1))
+        )
+
+    data = RNG.normal(size=(1000, 30))
+    for work, size, job in [
+        ("χ0, χ1 and χ2 of {} pieces", 3, lambda n: [f.expr for f in list(ramps(n))[:3]]),
+        ("a first float64 kernel value of {} pieces", 3, lambda n: ramps(n).kernel(q1=1, q2=2, c=0.3)),
+        ("the kernel's formula for {} pieces", 3, lambda n: ramps(n, 7).kernel.expr),
+        ("the kernel's formula at degree {}", 2, lambda n: sg.derive(f"(x + 1)^{n} + relu(x)").kernel.expr),
+        ("the tanh kernel to {} digits", 30, lambda n: sg.derive("tanh").kernel.evalf(n, q1=1, q2=2, c="0.3")),
+        ("`propagate` at tanh's edge, depth {}", 1000, lambda n: sg.MeanField("tanh", 1.76095, 0.05).propagate(n)),
+        ("`gram` of relu, depth {}", 100, lambda n: sg.MeanField("relu", 2).gram(data, depth=n)),
+    ]:
+        usual, large = (timed(lambda: job(n))[0] for n in (size, 10 * size))
+        report(f"{work.format(10 * size)}, against {size}", large, usual, "–")
+
+
 if __name__ == "__main__":
-    parts = {
-        f.__name__: f
-        for f in (derivation, closed_forms, two_point_check, open_kernels, gram, phase_diagram, simulation, start_up)
-    }
+    with_goals = derivation, closed_forms, two_point_check, open_kernels, gram, phase_diagram, simulation, start_up
+    parts = {f.__name__: f for f in (*with_goals, other_paths, ten_times_the_size)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--neural-tangents", metavar="PYTHON", help="an interpreter that has neural-tangents")
