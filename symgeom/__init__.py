@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from symgeom.checks.verifier import verify
     from symgeom.laws.formula import Formula
     from symgeom.laws.laws import Laws, derive, expect
-    from symgeom.networks.edge import critical_curve, edge_of_chaos
+    from symgeom.networks.depth.recursions import recursions
+    from symgeom.networks.fixed.edge import critical_curve, edge_of_chaos
     from symgeom.networks.mean_field import MeanField
-    from symgeom.networks.recursions import recursions
-    from symgeom.networks.simulation import simulate
+    from symgeom.networks.simulation.ensemble import simulate
 
 __all__ = [
     "CATALOGUE",
@@ -48,12 +48,12 @@ _HOMES = {
     "Laws": "laws.laws",
     "MeanField": "networks.mean_field",
     "audit": "checks.audit",
-    "critical_curve": "networks.edge",
+    "critical_curve": "networks.fixed.edge",
     "derive": "laws.laws",
-    "edge_of_chaos": "networks.edge",
+    "edge_of_chaos": "networks.fixed.edge",
     "expect": "laws.laws",
-    "recursions": "networks.recursions",
-    "simulate": "networks.simulation",
+    "recursions": "networks.depth.recursions",
+    "simulate": "networks.simulation.ensemble",
     "verify": "checks.verifier",
 }
 

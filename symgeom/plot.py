@@ -8,12 +8,12 @@ import numpy as np
 from symgeom.errors import ArgumentError, SymgeomError, UndefinedError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import bound
-from symgeom.networks.edge import critical_curve
+from symgeom.networks.fixed.edge import critical_curve
 from symgeom.networks.inputs import Geometry
 from symgeom.networks.layer import Layer
 from symgeom.networks.mean_field import MeanField
-from symgeom.networks.neuron import neuron
-from symgeom.networks.simulation import mean_and_error
+from symgeom.networks.simulation.ensemble import mean_and_error
+from symgeom.networks.simulation.neuron import neuron
 
 try:
     from matplotlib import colormaps, pyplot

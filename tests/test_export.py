@@ -11,7 +11,7 @@ from support import agrees, run_module
 
 import symgeom as sg
 from symgeom.activation.catalogue import NAMES
-from symgeom.networks.neuron import neuron
+from symgeom.networks.simulation.neuron import neuron
 
 LAYER = {"weight_var": 1.5, "bias_var": 0.1, "activity": 0.8}
 POINTS = {

@@ -6,7 +6,7 @@ import pytest
 from support import data
 
 import symgeom as sg
-from symgeom.networks import gram
+from symgeom.networks.gram import matrices
 
 
 def precise_entry(net, x, y, depth):
@@ -26,8 +26,8 @@ def precise_entry(net, x, y, depth):
 @pytest.fixture
 def fits(monkeypatch):
     """What each call of `gram` fitted."""
-    made, real = [], gram.deep_fit
-    monkeypatch.setattr(gram, "deep_fit", lambda *arguments: made.append(real(*arguments)) or made[-1])
+    made, real = [], matrices.deep_fit
+    monkeypatch.setattr(matrices, "deep_fit", lambda *arguments: made.append(real(*arguments)) or made[-1])
     return made
 
 

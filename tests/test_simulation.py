@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import symgeom as sg
-from symgeom.networks.simulation import mean_and_error
+from symgeom.networks.simulation.ensemble import mean_and_error
 
 FIELDS = ("activity", "activity2", "overlap", "distance", "metric", "curvature")
 

@@ -8,7 +8,7 @@ from typing import Any
 from symgeom.checks.reference import Reference
 from symgeom.laws.laws import derive
 from symgeom.networks.inputs import Geometry
-from symgeom.networks.simulation import simulate
+from symgeom.networks.simulation.ensemble import simulate
 from symgeom.precise.digits import exact_coordinates, fraction
 from symgeom.runtime.floats import Array
 

@@ -54,7 +54,7 @@ def fixed_point(
 def edge(phi: str, settings: list[str], bias_var: str, curve: bool, style: str | None, output: Path | None) -> None:
     """Find the edge of chaos: how to initialise a network."""
     from symgeom.laws.documents import title
-    from symgeom.networks.edge import tabulate
+    from symgeom.networks.fixed.edge import tabulate
     from symgeom.printers.document import Document
 
     laws, page = read_laws(phi, settings), Document()
@@ -131,7 +131,7 @@ def simulate(
 ) -> None:
     """Run real random networks, beside the mean field."""
     from symgeom.laws.documents import title
-    from symgeom.networks.simulation import mean_and_error
+    from symgeom.networks.simulation.ensemble import mean_and_error
     from symgeom.printers.document import Document
 
     laws = read_laws(phi, settings)

@@ -9,7 +9,9 @@ import numpy as np
 from symgeom.arguments import whole
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import bound
-from symgeom.networks import finite_width, fixed_point, gram, propagation
+from symgeom.networks.depth import propagation
+from symgeom.networks.fixed import finite_width, fixed_point
+from symgeom.networks.gram.matrices import Gram, gram
 from symgeom.networks.inputs import (
     MAX_DEPTH,
     MAX_DIMENSION,
@@ -95,11 +97,11 @@ class MeanField:
             else replace(geometry, widths=np.r_[widths[0], widths].reshape(-1, *[1] * len(self.shape)))
         )
 
-    def gram(self, X: Any, X2: Any = None, *, depth: int) -> gram.Gram:
+    def gram(self, X: Any, X2: Any = None, *, depth: int) -> Gram:
         """NNGP and NTK of depth × (dense, φ) and a dense read-out, among the rows of X or between X and X2."""
         self._need_one_network("gram")
         weights, biases = self._by_layer(whole(depth, "depth", 0, MAX_DEPTH) + 1, None, None)
-        return gram.gram(self.laws, weights[:, 0], biases[:, 0], X, X2)
+        return gram(self.laws, weights[:, 0], biases[:, 0], X, X2)
 
     def finite_width(self, activity: Any = 1) -> finite_width.FiniteWidth:
         """The corrections of first order in 1/n at the fixed point."""

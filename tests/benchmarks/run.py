@@ -15,7 +15,7 @@ from scipy import integrate, optimize, special
 
 import symgeom as sg
 from symgeom.checks.reference import Reference
-from symgeom.networks.neuron import neuron
+from symgeom.networks.simulation.neuron import neuron
 from symgeom.precise.digits import fraction
 from symgeom.special import elementary
 

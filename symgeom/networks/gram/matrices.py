@@ -11,9 +11,9 @@ from threadpoolctl import ThreadpoolController
 
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import Laws
-from symgeom.networks.close_pairs import Offsets, first_offsets
-from symgeom.networks.deep_fit import DeepFit, deep_fit
-from symgeom.networks.pairs import Stack
+from symgeom.networks.gram.close_pairs import Offsets, first_offsets
+from symgeom.networks.gram.deep_fit import DeepFit, deep_fit
+from symgeom.networks.gram.pairs import Stack
 from symgeom.runtime.arrays import WORKERS, real_array
 from symgeom.runtime.floats import Array
 

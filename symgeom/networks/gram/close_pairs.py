@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.networks.distances import next_excess, split_distance
+from symgeom.networks.depth.distances import next_excess, split_distance
 from symgeom.networks.layer import Layer
 from symgeom.runtime.floats import EPS, Array
 

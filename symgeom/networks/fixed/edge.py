@@ -11,7 +11,7 @@ from symgeom import symbols
 from symgeom.errors import AccuracyError, UndefinedError
 from symgeom.laws.laws import bound, derive
 from symgeom.mpfunctions import context
-from symgeom.networks.crossings import NOISE, Crossings, Family, crossings, polish, variance_grid
+from symgeom.networks.fixed.crossings import NOISE, Crossings, Family, crossings, polish, variance_grid
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import Layer
 from symgeom.printers.document import Displayed, Document

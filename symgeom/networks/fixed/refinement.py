@@ -8,8 +8,8 @@ from typing import Any
 from symgeom.errors import AccuracyError
 from symgeom.laws.laws import Laws
 from symgeom.mpfunctions import context
-from symgeom.networks.crossings import polish
-from symgeom.networks.settled import Settled
+from symgeom.networks.fixed.crossings import polish
+from symgeom.networks.fixed.settled import Settled
 from symgeom.precise.digits import exact
 
 

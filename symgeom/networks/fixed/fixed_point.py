@@ -9,11 +9,11 @@ import numpy as np
 from symgeom.errors import AccuracyError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
-from symgeom.networks.attractor import Attractors, attractors
-from symgeom.networks.crossings import solve
+from symgeom.networks.fixed.attractor import Attractors, attractors
+from symgeom.networks.fixed.crossings import solve
+from symgeom.networks.fixed.refinement import precise_variance, refine
+from symgeom.networks.fixed.settled import Settled
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
-from symgeom.networks.refinement import precise_variance, refine
-from symgeom.networks.settled import Settled
 from symgeom.precise.digits import Digits
 from symgeom.printers.document import Displayed, Document
 from symgeom.runtime.floats import Array

@@ -15,7 +15,7 @@ from symgeom.errors import AccuracyError, UndefinedError
 from symgeom.laws.definitions import EXPECTATION, QUANTITIES, Definition
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
-from symgeom.networks.fixed_point import FixedPoint
+from symgeom.networks.fixed.fixed_point import FixedPoint
 from symgeom.printers.document import Displayed, Document
 from symgeom.symbols import q, q1, q2
 

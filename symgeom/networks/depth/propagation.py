@@ -9,11 +9,11 @@ import sympy as sp
 
 from symgeom.errors import AccuracyError
 from symgeom.laws.laws import Laws
-from symgeom.networks import recursions as rec
-from symgeom.networks.distances import next_distance, next_excess
+from symgeom.networks.depth import recursions as rec
+from symgeom.networks.depth.distances import next_distance, next_excess
+from symgeom.networks.depth.orbit import orbit
 from symgeom.networks.inputs import Inputs
 from symgeom.networks.layer import Layer, span_of
-from symgeom.networks.orbit import orbit
 from symgeom.runtime.floats import Array
 
 

@@ -1,4 +1,4 @@
-"""Real random networks of finite width, with exact first and second derivatives. No mean-field formula is used.
+"""Real random networks of finite width, with exact first and second derivatives.
 
 If the k vectors that enter a layer are V = QR, then WV has the law of ZR·√(σ²/n) for a standard normal Z with k
 columns. So a layer costs O(n·k²), and no weight matrix is drawn.
@@ -18,7 +18,7 @@ from symgeom.arguments import whole
 from symgeom.errors import AccuracyError, ArgumentError
 from symgeom.laws.laws import bound
 from symgeom.networks.inputs import Geometry, Inputs, layer_widths, per_layer, read_inputs
-from symgeom.networks.neuron import Neuron, neuron
+from symgeom.networks.simulation.neuron import Neuron, neuron
 from symgeom.runtime.floats import Array
 
 MAX_WIDTH = 10_000_000

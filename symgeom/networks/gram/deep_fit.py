@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from symgeom.errors import SymgeomError
-from symgeom.networks.pairs import Stack
+from symgeom.networks.gram.pairs import Stack
 from symgeom.runtime.fit import Axis, chebyshev_transform
 from symgeom.runtime.floats import Array
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.networks.crossings import NOISE, crossings, variance_grid
+from symgeom.networks.fixed.crossings import NOISE, crossings, variance_grid
 from symgeom.networks.layer import Layer
 from symgeom.runtime.floats import Array
 

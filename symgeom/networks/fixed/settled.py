@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symgeom.networks.propagation import curvature_limit
+from symgeom.networks.depth.propagation import curvature_limit
 
 
 @dataclass(frozen=True)

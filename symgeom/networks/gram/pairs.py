@@ -11,9 +11,9 @@ import sympy as sp
 
 from symgeom.compiler.loader import load_together
 from symgeom.laws.laws import Laws
-from symgeom.networks.close_pairs import CLOSE, Offsets, next_offsets
+from symgeom.networks.depth.propagation import activities
+from symgeom.networks.gram.close_pairs import CLOSE, Offsets, next_offsets
 from symgeom.networks.layer import ANY_VARIANCES, Layer, span_of
-from symgeom.networks.propagation import activities
 from symgeom.runtime.bounds import safe_region
 from symgeom.runtime.floats import EPS, FLOATS, Array
 

@@ -1,0 +1,1 @@
+"""Activity, distance, metric and curvature, carried through the layers."""

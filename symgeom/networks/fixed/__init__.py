@@ -1,0 +1,1 @@
+"""Fixed points, the edge of chaos, and the corrections there at finite width."""

@@ -1,0 +1,1 @@
+"""The NNGP and NTK of a data set."""

@@ -1,0 +1,1 @@
+"""Real random networks. Nothing here knows a mean-field formula."""
