@@ -72,6 +72,11 @@ def test_a_fit_holds_at_any_scale(text, weight_var, scale, fits):
     assert fits[0] is not None
 
 
+def test_opposite_rows_that_cannot_be_followed_are_refused():
+    with pytest.raises(sg.AccuracyError, match="nearly odd"):
+        sg.MeanField("erf(x) + 1e-7", 4).gram([[1, 0.5], [-1, -0.5]], depth=100)
+
+
 def test_networks_without_layers_or_without_weights():
     x = np.random.default_rng(0).normal(size=(200, 3))
     for text in ("relu", "tanh"):

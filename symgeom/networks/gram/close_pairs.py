@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symgeom.errors import AccuracyError
 from symgeom.networks.depth.distances import next_excess, split_distance
 from symgeom.networks.layer import Layer
 from symgeom.runtime.floats import EPS, Array
 
 # Below this, the rounding of c is more than 1e-13 of 1 − |c|.
 CLOSE = 1e-3
+_HARMFUL_GROWTH = 1e5
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ def _dots(a: Array, b: Array) -> Array:
 
 
 def next_offsets(
-    layer: Layer, old: Offsets, q: Array, activities: Array, kernel: Array, weight: float, bias: float
+    layer: Layer, old: Offsets, q: Array, activities: Array, kernel: Array, weight: float, bias: float, growth: float
 ) -> Offsets:
-    """One layer on. `q` and `activities` have a row for each of the two inputs; `kernel` is their K."""
+    """One layer on. `q` and `activities` have a row for each of the two inputs, and `kernel` is their K. The layers
+    after this one may magnify the gap by `growth`."""
     roots = np.sqrt(activities)
     change = next_excess(layer, q[0], q[1], old.excess, activities[0] - activities[1])
     step = np.where(change == 0, 0, change / (roots[0] + roots[1]))
@@ -73,4 +76,10 @@ def next_offsets(
     scale, product = np.sqrt(weight * activities + bias).prod(axis=0), weight * roots[0] * roots[1]
     apart = np.where(sign > 0, step, roots[0] + roots[1])
     turn = bias / scale * (weight * apart**2 / (scale + product + sign * bias))
-    return Offsets(sign, weight * shortfall / scale + turn, weight * change)
+    gap = weight * shortfall / scale + turn
+    if growth > _HARMFUL_GROWTH and np.any(~is_followed & (gap * _HARMFUL_GROWTH < product / scale)):
+        raise AccuracyError(
+            "the network is chaotic, and would magnify the rounding errors of two rows that it makes nearly parallel or "
+            "opposite; is the activation nearly odd, or odd but not plainly so?"
+        )
+    return Offsets(sign, gap, weight * change)

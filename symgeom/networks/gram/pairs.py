@@ -35,6 +35,7 @@ class Points:
     inverse: Array  # 1/√q
     activities: Array
     gains: Array
+    growth: Array  # by how much the layers from here on may magnify a small 1 − |c|
     reach: Array
 
 
@@ -79,12 +80,11 @@ class Stack:
         outputs = activities(self._one_point, weights[:-1], biases[:-1], first_q)
         q = weights * outputs + biases
         gains = self._one_point.gain(q[:-1])
-        # The logarithm of the factor by which the layers from here on may magnify a small 1 − |c|.
         rates = np.nan_to_num(np.log(weights[1:] * gains * (q[:-1] / q[1:]))).clip(-1000, 1000)
         reached = np.cumsum(rates, axis=0)
-        growth = np.maximum.accumulate(reached[::-1], axis=0)[::-1] - reached + rates
-        reach = np.where(growth.max(axis=1) > np.log(_HARMLESS_GROWTH), CLOSE, _CLOSE_AT_A_KINK * self._is_kinked)
-        return Points(q, np.where(q > 0, q**-0.5, 0), outputs[1:], gains, reach)
+        growth = np.exp(np.maximum.accumulate(reached[::-1], axis=0)[::-1] - reached + rates).max(axis=1)
+        reach = np.where(growth > _HARMLESS_GROWTH, CLOSE, _CLOSE_AT_A_KINK * self._is_kinked)
+        return Points(q, np.where(q > 0, q**-0.5, 0), outputs[1:], gains, growth, reach)
 
     def diagonal(self, points: Points) -> tuple[Array, Array]:
         """Each point with itself, which needs only the one-point laws."""
@@ -146,7 +146,7 @@ class Stack:
             _, here, there = np.intersect1d(close, before.close, assume_unique=True, return_indices=True)
             for name, values in vars(old).items():
                 values[here] = getattr(before.offsets, name)[there]
-        layer = self._weights[t], self._biases[t]
+        layer = self._weights[t], self._biases[t], points.growth[t]
         new = next_offsets(self._by_gap, old, q, points.activities[t - 1, pair], before.kernel.flat[close], *layer)
         if points.reach[t] < CLOSE:  # No layer magnifies them any more, so these pairs have merged for good.
             is_merged = (new.gap < EPS**2) & (np.abs(new.excess) < EPS * points.q[t, pair[0]])
