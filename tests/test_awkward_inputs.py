@@ -165,3 +165,29 @@ def test_a_crossing_deep_in_a_tail_is_a_kink_and_not_a_jump():
 def test_the_reference_does_not_take_rounding_for_a_jump():
     report = sg.verify("softsign(0.05*x + 2.5)", 10, claims={"chi2": "oo"})
     assert report.checks[0].status == "fail"
+
+
+def test_infinite_terms_that_cancel_at_the_edge_give_no_infinity():
+    assert sg.derive("heaviside(x - 0.5)").xi.diff("q").evalf(15, q=2, c=1) == 0
+    slope = sg.derive("hardtanh").derivative_kernel.diff("q1")
+    assert slope.evalf(15, q1=2, q2=2, c=1) == pytest.approx(slope(q1=2, q2=2, c=1 - 1e-15), rel=1e-6)
+
+
+def test_a_tail_too_small_to_resolve_is_not_zero():
+    kernel = sg.derive("relu(x - 3)").derivative_kernel
+    assert kernel(q1=1, q2=1, c=-0.95) == pytest.approx(9.4274378350729e-83, rel=1e-12, abs=0)
+    with pytest.raises(sg.AccuracyError, match="too small to be resolved"):
+        kernel.evalf(15, q1=1, q2=1, c="-0.99")
+
+
+@pytest.mark.parametrize(("text", "name"), [("gelu", "weight_var"), ("relu", "activity"), ("elu(x, a)", "a")])
+def test_a_derivative_of_xi_keeps_its_digits_at_a_small_distance(text, name):
+    laws = sg.derive(text)
+    at = {"weight_var": 2, "bias_var": 0.1, "activity": 1, "distance": 1e-18} | dict.fromkeys(laws.parameters, 0.5)
+    slope = laws.xi.diff(name)
+    assert slope(**at) == pytest.approx(float(slope.evalf(15, **at)), rel=0, abs=1e-11 * laws.xi(**at))
+
+
+def test_kinks_that_crowd_toward_a_point_are_refused():
+    with pytest.raises(sg.ReadingError, match="at most 100 kinks"):
+        sg.derive("elu(sin(1/x))")

@@ -72,6 +72,26 @@ def test_a_fit_holds_at_any_scale(text, weight_var, scale, fits):
     assert fits[0] is not None
 
 
+@pytest.mark.parametrize(
+    ("text", "weight_var", "rows", "depth"),
+    [
+        ("hardshrink", 2, [[1], [1.01]], 2),
+        ("heaviside(x - 0.5)", 4, [[1, 0.5], [1, 0.5001]], 2),
+        ("erf", 4, [[100], [1000]], 10),
+        ("gelu", 4, [[1, 0.5], [1, 0.5 + 1e-8]], 40),
+    ],
+)
+def test_close_rows_at_a_jump_or_a_large_variance(text, weight_var, rows, depth):
+    net = sg.MeanField(text, weight_var, 0.05)
+    found = net.gram(rows, depth=depth)
+    assert (found.nngp[0, 1], found.ntk[0, 1]) == pytest.approx(precise_entry(net, *np.array(rows), depth), rel=1e-11)
+
+
+def test_a_zero_row_beside_a_small_one():
+    found, limit = (sg.MeanField("cos(x)", 8, bias).gram([[0], [1e-4]], depth=25).nngp for bias in (0, 1e-30))
+    assert found == pytest.approx(limit, rel=1e-9)
+
+
 def test_opposite_rows_that_cannot_be_followed_are_refused():
     with pytest.raises(sg.AccuracyError, match="nearly odd"):
         sg.MeanField("erf(x) + 1e-7", 4).gram([[1, 0.5], [-1, -0.5]], depth=100)

@@ -185,3 +185,11 @@ def test_the_distance_through_a_deep_relu_network():
 def test_a_dying_network_reaches_zero():
     last = sg.MeanField("erf", 0.5).propagate(2000, activity2=2)
     assert (last.activity[-1], last.distance[-1]) == (0, 0)
+
+
+def test_a_small_distance_at_unequal_activities_across_a_jump():
+    laws, second = sg.derive("hardshrink"), 1 + 2.0**-20
+    found = sg.MeanField(laws, 1).propagate(1, activity2=second, distance=1e-12).distance[1]
+    c = (1 + mp.mpf(second) - 1e-12) / (2 * mp.sqrt(second))
+    parts = [laws.chi0.evalf(40, q=1), laws.chi0.evalf(40, q=second), laws.kernel.evalf(40, q1=1, q2=second, c=c)]
+    assert found == pytest.approx(float(mp.fdot(parts, [1, 1, -2])), rel=1e-9, abs=0)

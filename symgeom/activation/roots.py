@@ -195,7 +195,9 @@ def _sampled(g: sp.Expr, points: list[Any], mp: Any) -> list[tuple[Any, int]]:
 def _crossings(g: sp.Expr, samples: list[tuple[Any, int]], mp: Any) -> list[sp.Expr]:
     brackets = [(a, b) for (a, before), (b, after) in itertools.pairwise(samples) if before != after]
     waves = [node for node in g.atoms(sp.sin, sp.cos, sp.tan) if node.has(x)]
-    if len(brackets) > MAX_KINKS or (waves and any(abs(end) > 40 for bracket in brackets for end in bracket)):
+    phases = [numeric(wave.args[0], (x,), mp) for wave in waves]
+    is_endless = any(abs(end) > 40 or abs(phase(end)) > 1e6 for phase in phases for pair in brackets for end in pair)
+    if len(brackets) > MAX_KINKS or is_endless:
         raise EndlessZeros(str(past_limit(f"there may be at most {MAX_KINKS} kinks, and a periodic one never ends")))
     roots = [Root(_function(g), *(sp.Rational(float(end)) for end in bracket)) for bracket in brackets]
     return [_named_root(g, root) for root in roots]

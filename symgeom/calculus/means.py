@@ -6,12 +6,12 @@ from typing import Literal
 
 import sympy as sp
 
-from symgeom.activation.distribution import Distribution
+from symgeom.activation.distribution import Distribution, Unbounded
 from symgeom.calculus.integrate import expectation, integration
 from symgeom.calculus.tidy import collected
 from symgeom.symbols import c
 
-Rule = Literal["price", "scaling"]
+Rule = Literal["price", "scaling", "spread"]
 
 
 class Mean(sp.Symbol):
@@ -53,16 +53,32 @@ class Mean(sp.Symbol):
         def slopes() -> sp.Expr:
             return sp.sqrt(sp.Mul(*self.variances)) * Mean.of(tuple(f.diff() for f in self.functions), self.variances)
 
+        if self.is_spread:
+            return self._spread_derivative(symbol)
         is_pair = len(self.functions) == 2
         total = slopes() if symbol == c and is_pair else sp.S.Zero
         for index, (f, variance) in enumerate(zip(self.functions, self.variances, strict=True)):
             if symbol in f.free_symbols:
                 total += changed(index, f.diff(symbol))
-            elif symbol == variance and rule == "scaling":
+            elif symbol == variance and rule != "price":
                 total += changed(index, f.dilated()) / (2 * variance)
             elif symbol == variance:
                 total += changed(index, f.diff().diff()) / 2 + (c * slopes() / (2 * variance) if is_pair else 0)
         return total
+
+    def _spread_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        """In spreads again, which keep their digits at a small distance: 4·Δf·Δg = Δ(f + g)² − Δ(f − g)²."""
+        (f, slope), q = self.functions, self.variances[0]
+        if symbol == c:
+            return -2 * q * Mean.of((slope, slope), self.variances)
+        g, factor = (f.dilated(), 1 / (4 * q)) if symbol == q else (f.diff(symbol), sp.S.Half)
+        if g.deltas:
+            raise Unbounded("a delta has no spread")
+        sums = {
+            sign: Distribution(f.breaks, tuple(a + sign * b for a, b in zip(f.pieces, g.pieces, strict=True)))
+            for sign in (1, -1)
+        }
+        return factor * sp.Add(*(sign * Mean.of((h, h.diff()), self.variances, True) for sign, h in sums.items()))
 
 
 def means_in(expr: sp.Expr) -> list[Mean]:
@@ -85,5 +101,5 @@ def integrated(expr: sp.Expr, max_size: float = math.inf) -> sp.Expr:
 
 
 def differentiated(expr: sp.Expr, symbol: sp.Symbol, rule: Rule) -> sp.Expr:
-    expr = without_spreads(expr)
+    expr = expr if rule == "spread" else without_spreads(expr)
     return expr.diff(symbol) + sp.Add(*(expr.diff(mean) * mean.derivative(symbol, rule) for mean in means_in(expr)))

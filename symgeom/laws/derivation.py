@@ -19,7 +19,7 @@ from symgeom.errors import UndefinedError
 from symgeom.laws.definitions import Infinite, Quantity
 from symgeom.symbols import activity, bias_var, c, distance, overlap, q, weight_var
 
-_RULES: tuple[Rule, ...] = ("price", "scaling")
+_RULES: tuple[Rule, ...] = ("price", "scaling", "spread")
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,11 @@ def _parts(
             form = definition.means
             for variable in variables:
                 form = _chain(form, variable, quantity.kind, rule)
-            if not any(found.condition == sp.true for mean in means_in(form) for found in divergences(mean, case)):
+            if not any(
+                found.condition == sp.true
+                for mean in means_in(without_spreads(form))
+                for found in divergences(mean, case)
+            ):
                 forms.append(form)
     if not forms:
         raise UndefinedError("this derivative cannot be taken under the integral: the activation is too singular")

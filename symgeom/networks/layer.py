@@ -1,6 +1,6 @@
 """The one-layer laws in the coordinates q and c, set up to be called again and again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from symgeom.activation.distribution import Distribution
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
@@ -19,6 +20,7 @@ from symgeom.runtime.means import Forecast
 PROMISED_VARIANCES = (1e-8, 1e8)
 ANY_VARIANCES = (1e-150, 1e150)
 NO_TABLES = (1e-300, 1e-300)
+_GRADED_SIZES = ((2, 1), (3, 1), (8, 1), (14, 1), (14, 3), (14, 7), (18, 13), (24, 21), (36, 24))
 
 
 class Layer:
@@ -31,13 +33,17 @@ class Layer:
         count: int = 0,
         strict: bool = True,
         c_is_exact: bool = False,
+        tolerance: float | None = None,
     ) -> None:
+        """`tolerance` replaces that of the laws, for values that need fewer digits than they promise."""
         self.laws = laws
-        self.evaluator = cache(partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict))
+        self.evaluator = cache(
+            partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict, tolerance)
+        )
 
     @property
-    def parity(self) -> int:
-        return self.laws.chi0.solutions[0].phi.parity
+    def phi(self) -> Distribution:
+        return self.laws.chi0.solutions[0].phi
 
     def one_point(self, formula: Formula, q: Any) -> Array:
         return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})
@@ -72,8 +78,8 @@ class Layer:
 
         peak = self.two_points(self.laws.derivative_kernel, q1, q2, 0 * gap)
 
-        def rule(order: int, rows: Array) -> Array:
-            nodes, weights = special.roots_sh_legendre(order)
+        def rule(size: tuple[int, int], rows: Array) -> Array:
+            nodes, weights = graded_rule(*size)
             t = theta[rows, None] * nodes
             values = self.two_points(
                 self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2
@@ -81,14 +87,15 @@ class Layer:
             mean = (values * np.sin(t)) @ weights * theta[rows] / (2 * np.sin(theta[rows] / 2) ** 2)
             # A peak at c = 1 that is narrower than the first node must not pass for convergence.
             misses_peak = np.isfinite(peak[rows]) & (np.abs(values[:, 0] - peak[rows]) > np.abs(peak[rows]) / 2)
-            return np.where(misses_peak, order * mean, mean)
+            return np.where(misses_peak & (nodes[0] > 1e-12), len(nodes) * mean, mean)
 
-        return until_settled(rule, len(theta), (2, 3, 8, 14, 30, 70, 160))
+        return until_settled(rule, len(theta))
 
 
-def _evaluator(forecast: Forecast, strict: bool, formula: Formula) -> Evaluator:
+def _evaluator(forecast: Forecast, strict: bool, tolerance: float | None, formula: Formula) -> Evaluator:
+    law = formula.compiled.law if tolerance is None else replace(formula.compiled.law, tolerance=tolerance)
     spans = forecast.variances * (2 if formula.quantity.kind == "two points" else 1)
-    return Evaluator(formula.compiled.law, replace(forecast, variances=spans), strict)
+    return Evaluator(law, replace(forecast, variances=spans), strict)
 
 
 def correlation(gap: Any, sign: Any = 1) -> dict[str, Array]:
@@ -102,11 +109,18 @@ def span_of(variances: Array) -> tuple[float, float]:
     return (float(usable.min()), float(usable.max())) if usable.size else (1.0, 1.0)
 
 
-def until_settled(rule: Callable[[int, Array], Array], count: int, orders: tuple[int, ...]) -> Array:
-    """Raise the order of a quadrature rule for the rows on which it still changes."""
+@cache
+def graded_rule(order: int, panels: int) -> tuple[Array, Array]:
+    """Gauss–Legendre on [0, 1], in panels that shrink toward 0."""
+    (nodes, weights), edges = special.roots_sh_legendre(order), np.r_[0, 4.0 ** np.arange(1 - panels, 1)]
+    return (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel(), np.outer(np.diff(edges), weights).ravel()
+
+
+def until_settled(rule: Callable[[Any, Array], Array], count: int, sizes: Sequence[Any] = _GRADED_SIZES) -> Array:
+    """Take ever larger quadrature rules, for the rows on which the result still changes."""
     values, rows = np.full(count, np.inf), np.arange(count)
-    for order in orders:
-        better = rule(order, rows)
+    for size in sizes:
+        better = rule(size, rows)
         is_moving = np.abs(better - values[rows]) > 1e-11 * np.abs(better)
         values[rows], rows = better, rows[is_moving]
         if not len(rows):

@@ -53,6 +53,10 @@ class _Jittered:
 
         return function
 
+    @property
+    def pair_count(self) -> int:
+        return self._pair.cache_info().currsize
+
     def shrunk(self, value: Any) -> Any:
         """A rounded argument. It moves toward 0, so that a correlation stays in range."""
         return value * (1 - self._random.uniform(10, 1000) * self._mp.eps)
@@ -136,7 +140,7 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
         try:
             # A rough quadrature shows how large the integrand is, which the terms of a closed form do not.
             if law.signed and bound is not None and bound <= scatter(12)[1] / 10 ** (2 * digits + 8):
-                return 0
+                break
             value, bound = _settled(scatter, digits, ceiling)
         except ZeroDivisionError:
             continue
@@ -145,11 +149,16 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
             continue
         if value is not None:
             return value
-        if law.signed and route is not branch.closed:  # Nothing is left of its terms, as happens by symmetry.
-            return 0
-    if is_limit:
-        return _limit(law, branch, at, digits)
-    raise failure
+        if law.signed and route is not branch.closed:
+            break
+    else:
+        if is_limit:
+            return _limit(law, branch, at, digits)
+        raise failure
+    # Nothing is left of its terms. At c = 0 or ±1, and in a derivative, symmetry does that; elsewhere it is a tail.
+    if at.get("c", 0) not in (-1, 0, 1) and not law.name.startswith("d_"):
+        raise AccuracyError(f"{law.name} is below 1e-{2 * digits + 20} of its scale here, too small to be resolved")
+    return 0
 
 
 def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], working: int) -> tuple[Any, Any]:
@@ -158,7 +167,9 @@ def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], wo
     is_closed = any(route is branch.closed for branch in law.branches)  # A quadrature is too costly to repeat.
     runs = ({name: arithmetic.shrunk(value) for name, value in given.items()} if is_closed else given for _ in range(4))
     first, *others = (mp.mpf(route(arithmetic, **run)) for run in runs)
-    if mp.isnan(first):
+    if mp.isnan(first) or (
+        mp.isinf(first) and arithmetic.pair_count > 1
+    ):  # An infinite term may cancel against another.
         raise ZeroDivisionError
     return first, 0 if mp.isinf(first) else max(abs(first - other) for other in others)
 

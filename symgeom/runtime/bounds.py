@@ -52,8 +52,10 @@ def closed_form(branch: Branch, at: Point, c_is_exact: bool) -> Array:
     result = np.full((2, point_count(at)), np.nan)
     if branch.close is not None and (is_close := np.abs(at["c"]) > _CLOSE).any():
         result[:, is_close] = _up_to_the_edge(branch.close, subset(at, is_close), c_is_exact, branch.scale is not None)
-    if (is_open := ~np.isfinite(result[1])).any():
-        result[:, is_open] = _finite(with_error(branch.closed, BALLS, subset(at, is_open), c_is_exact))
+    # At c = ±1 itself the usual form may be exact.
+    if (rows := ~np.isfinite(result[1]) | (at.get("one_minus_c", 1) * at.get("one_plus_c", 1) == 0)).any():
+        usual = _finite(with_error(branch.closed, BALLS, subset(at, rows), c_is_exact))
+        result[:, rows] = np.where(result[1, rows] < np.nan_to_num(usual[1], nan=np.inf), result[:, rows], usual)
     return result
 
 

@@ -53,13 +53,13 @@ class Evaluator:
             return values
 
     def _region(self, at: Point, count: int) -> SafeRegion | None:
-        """A survey pays for many points; or for a few of like variances, if later calls can use it too."""
+        """A survey pays for many points; or for a few of like variances, if it is small and later calls can use it."""
         is_many = count >= _WORTH_SURVEYING and not any(np.ndim(at[name]) for name in self.law.parameters)
         span = self.forecast.span
         if not is_many or span[1] > _WIDEST_SURVEY * span[0]:
             variances = np.concatenate([at[name] for name in VARIANCES if name in at], axis=None)
             span = variances.min(initial=np.inf), variances.max(initial=0)
-            widest = _WIDEST_SURVEY if is_many else 0 if self.law.parameters else 64
+            widest = _WIDEST_SURVEY if is_many else 64 * (self.law.kind == "one point" and not self.law.parameters)
             if not 0 < span[1] < widest * span[0]:
                 return None
         return safe_region(self.law, span, self.forecast.c_is_exact, at)

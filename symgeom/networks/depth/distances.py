@@ -1,12 +1,13 @@
 """The distance between two outputs, with its digits kept however small it is, at equal or unequal activities."""
 
+import math
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from symgeom.activation.distribution import Distribution
-from symgeom.errors import AccuracyError
 from symgeom.laws.definitions import QUANTITIES, kernel_of
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
@@ -43,9 +44,12 @@ def next_distance(layer: Layer, q1: Array, q2: Array, excess: Array, spread: Arr
 
 
 def split_distance(
-    layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array
+    layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array, share: Any = _LEAST_SHARE
 ) -> tuple[Array, Array]:
-    """The distance at c = 1, and what the angle adds to it. `step` is √q1 − √q2."""
+    """The distance at c = 1, and what the angle adds to it. `step` is √q1 − √q2.
+
+    The first is a difference of means, unless it is less than this share of them.
+    """
     s1, s2 = np.sqrt(q1), np.sqrt(q2)
     angular, is_level = np.zeros_like(gap), np.abs(step) <= 1e-12 * s1
     if is_level.any():
@@ -55,7 +59,9 @@ def split_distance(
     radial = (
         np.zeros_like(gap) if is_level.all() else activities - 2 * layer.two_points(layer.laws.kernel, q1, q2, 0 * gap)
     )
-    lost = np.flatnonzero(is_level | (radial < _LEAST_SHARE * activities))
+    lost = np.flatnonzero(is_level | (radial < share * activities))
+    # The radius is stepped evenly in its arsinh, which suits a start at 0 and a large ratio alike.
+    span = np.arcsinh(step * ((s1 + s2) / (s1 * np.hypot(1, s2) + s2 * np.hypot(1, s1))))
 
     def rule(order: int, rows: Array) -> Array:
         """The difference is an integral of slopes along the radius; its square is one over a triangle."""
@@ -63,19 +69,34 @@ def split_distance(
             special.roots_sh_jacobi(order, 2, 2),
             special.roots_sh_legendre(order),
         )
-        start, length = s2[lost[rows], None, None], step[lost[rows], None, None]
-        a, b = np.broadcast_arrays(start + length * outer[:, None], start + length * outer[:, None] * inner)
-        values = layer.two_points(radial_kernel(layer.laws), a**2, b**2, np.zeros(a.shape)) / (a * b)
+        start, length = np.arcsinh(s2)[lost[rows], None, None], span[lost[rows], None, None]
+        a, b = np.broadcast_arrays(
+            np.sinh(start + length * outer[:, None]), np.sinh(start + length * outer[:, None] * inner)
+        )
+        values = layer.two_points(radial_kernel(layer.laws), a**2, b**2, np.zeros(a.shape))
+        values = values * (length * np.hypot(1, a) / a) * (length * np.hypot(1, b) / b)
         return 2 * (values @ inner_weights) @ outer_weights
 
-    radial[lost] = 0
-    if len(lost := lost[step[lost] != 0]):
-        if any(delta.place != 0 for s in layer.laws.chi0.solutions for delta in s.phi.diff().deltas):
-            raise AccuracyError(
-                "a small distance at unequal activities cannot be followed across a jump of the activation"
-            )
-        radial[lost] = step[lost] ** 2 * until_settled(rule, len(lost), (1, 2, 4, 6, 10, 20, 40))
+    radial[lost] = _across_jumps(layer.phi, s2[lost], step[lost])
+    # A jump adds a term of first order in the step. Beside that the rest is lost before the variances round alike.
+    least = 1e-12 * s2[lost] * (radial[lost] > 0)
+    if len(lost := lost[np.abs(step[lost]) > least]):
+        radial[lost] += until_settled(rule, len(lost), (1, 2, 4, 6, 10, 20, 40))
     return radial, angular
+
+
+def _across_jumps(phi: Distribution, start: Array, step: Array) -> Array:
+    """Each jump squared, times the chance that it lies between start·z and (start + step)·z."""
+    nodes, weights = special.roots_sh_legendre(20)
+    s, total = start[:, None] + step[:, None] * nodes, np.zeros(len(start))
+    for place, size in _jumps(phi):
+        total += size**2 * np.abs(place * step) * ((np.exp(-((place / s) ** 2) / 2) / s**2) @ weights)
+    return total / math.sqrt(2 * math.pi)
+
+
+@lru_cache(maxsize=32)
+def _jumps(phi: Distribution) -> list[tuple[float, float]]:
+    return [(float(d.place), float(d.weight)) for d in phi.diff().deltas if d.place != 0]
 
 
 def next_excess(layer: Layer, q1: Array, q2: Array, excess: Array, difference: Array) -> Array:

@@ -31,7 +31,7 @@ def propagate(laws: Laws, weights: Array, biases: Array, inputs: Inputs) -> dict
         }
         if inputs.curve is None:
             return fields | _on_sphere(layer, weights, q1, inputs)
-        is_ray = inputs.stays_on_a_ray(laws.chi0.solutions[0].phi, biases)
+        is_ray = inputs.stays_on_a_ray(layer.phi, biases)
         return fields | _along_curve(layer, weights, q1, inputs, is_ray)
 
 

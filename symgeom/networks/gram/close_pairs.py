@@ -60,18 +60,20 @@ def next_offsets(
     sign = np.where(weight * kernel + bias < 0, -1, 1)
     # First the outputs of φ: by how much ±K falls short of √(A1·A2).
     shortfall = np.maximum(roots[0] * roots[1] - sign * kernel, 0)
-    is_mirrored = (old.sign < 0) & (layer.parity != 0)
-    is_followed = (
-        (np.where(is_mirrored, layer.parity, 1) == sign) & (shortfall < CLOSE * roots[0] * roots[1]) & q.all(axis=0)
-    )
+    is_mirrored = (old.sign < 0) & (layer.phi.parity != 0)
+    is_followed = (np.where(is_mirrored, layer.phi.parity, 1) == sign) & (shortfall < CLOSE * roots[0] * roots[1])
     shortfall[is_followed] = 0
-    if len(rows := np.flatnonzero(is_followed & ((old.gap > 0) | (old.excess != 0) | (old.sign < 0) & ~is_mirrored))):
+    is_apart = ((old.gap > 0) | (old.excess != 0) | (old.sign < 0) & ~is_mirrored) & q.any(axis=0)
+    if len(rows := np.flatnonzero(is_followed & is_apart)):
         gap, total = np.where((old.sign > 0) | is_mirrored, old.gap, 2 - old.gap)[rows], activities.sum(axis=0)[rows]
         q1, q2 = q[:, rows]
-        radial, angular = split_distance(layer, q1, q2, old.excess[rows] / (np.sqrt(q1) + np.sqrt(q2)), gap, total)
+        stride = old.excess[rows] / (np.sqrt(q1) + np.sqrt(q2))
+        # With a kink away from 0 the integral along a long stride is dear, so a difference must do for longer.
+        share = np.where((stride**2 > 1e-3 * q1) & any(layer.phi.breaks), 1e-5, 1e-3)
+        radial, angular = split_distance(layer, q1, q2, stride, gap, total, share)
         # A homogeneous φ keeps parallel inputs parallel, and then only rounding errors are left over.
-        leftover = radial - step[rows] ** 2
-        shortfall[rows] = (angular + np.where(leftover > np.minimum(1e-12 * radial, 4e-15 * total), leftover, 0)) / 2
+        leftover, rounding = radial - step[rows] ** 2, np.where(radial < share * total, 1e-12 * radial, 4e-15 * total)
+        shortfall[rows] = (angular + np.where(leftover > rounding, leftover, 0)) / 2
     # Then the bias, which is one more coordinate that both share.
     scale, product = np.sqrt(weight * activities + bias).prod(axis=0), weight * roots[0] * roots[1]
     apart = np.where(sign > 0, step, roots[0] + roots[1])
@@ -79,7 +81,7 @@ def next_offsets(
     gap = weight * shortfall / scale + turn
     if growth > _HARMFUL_GROWTH and np.any(~is_followed & (gap * _HARMFUL_GROWTH < product / scale)):
         raise AccuracyError(
-            "the network is chaotic, and would magnify the rounding errors of two rows that it makes nearly parallel or "
-            "opposite; is the activation nearly odd, or odd but not plainly so?"
+            "the network is chaotic, and would magnify the rounding errors of two rows that it makes nearly parallel "
+            "or opposite; is the activation nearly odd, or odd but not plainly so?"
         )
     return Offsets(sign, gap, weight * change)

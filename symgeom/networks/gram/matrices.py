@@ -78,11 +78,14 @@ class _Filler:
         # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
         with _BLAS_LOCK, _blas().limit(limits=1), ThreadPoolExecutor(WORKERS) as pool:
             fit = self._fit()
-            stripes = pool.map(lambda top: self._stripe(top, fit), range(0, self._matrices.shape[1], _HEIGHT))
+            tops = range(0, self._matrices.shape[1], _HEIGHT)
+            # Tables are built one at a time, so threads would gain nothing there, and could not be interrupted.
+            each: Any = pool.map if len(tops) > 1 and (fit or self._stack.is_closed) else map
+            stripes = each(lambda top: self._stripe(top, fit), tops)
             if missed := [part for stripe in stripes for part in stripe]:
                 i, k, product = map(np.concatenate, zip(*missed, strict=True))
-                parts = [slice(start, start + _HEIGHT * _WIDTH) for start in range(0, len(i), _HEIGHT * _WIDTH)]
-                list(pool.map(lambda part: self._scatter(i[part], k[part], product[part]), parts))
+                for part in (slice(start, start + _HEIGHT * _WIDTH) for start in range(0, len(i), _HEIGHT * _WIDTH)):
+                    self._scatter(i[part], k[part], product[part])
 
     def _fit(self) -> DeepFit | None:
         if self._stack.depth <= _FIT_COSTS_LAYERS * self._stack.is_closed:

@@ -59,11 +59,13 @@ class Stack:
 
     def __init__(self, laws: Laws, weights: Array, biases: Array, first_q: Array, pair_count: int) -> None:
         self._weights, self._biases, self._lock = weights, biases, threading.Lock()
-        self._is_kinked, self._has_jumps = (law.expr is sp.oo for law in (laws.chi2, laws.chi1))
+        self._has_jumps, self._lenient = laws.chi1.expr is sp.oo, Layer(laws, strict=False)
         self._one_point = Layer(laws, ANY_VARIANCES, len(first_q) * len(weights))
         self.data = self.points(first_q)
         span, formulas = span_of(self.data.q[:-1]), (laws.kernel, laws.derivative_kernel)
         self._by_gap = Layer(laws, span)
+        # With a kink away from 0 closed forms cancel, and at 12 digits would leave most slopes to quadrature.
+        self._slopes = Layer(laws, span, tolerance=1e-10) if any(self._by_gap.phi.breaks) else self._by_gap
         by_c = Layer(laws, span, pair_count * len(weights), c_is_exact=True)
         self._evaluators = [by_c.evaluator(formula) for formula in formulas]
         regions = [safe_region(f.compiled.law, span, True, {}) if len(f.plan.parts) == 1 else None for f in formulas]
@@ -83,7 +85,11 @@ class Stack:
         rates = np.nan_to_num(np.log(weights[1:] * gains * (q[:-1] / q[1:]))).clip(-1000, 1000)
         reached = np.cumsum(rates, axis=0)
         growth = np.exp(np.maximum.accumulate(reached[::-1], axis=0)[::-1] - reached + rates).max(axis=1)
-        reach = np.where(growth > _HARMLESS_GROWTH, CLOSE, _CLOSE_AT_A_KINK * self._is_kinked)
+        # K̇ moves with c at the rate q·χ2, and at a large variance a smooth bend is as sharp as a kink.
+        top = np.arange(len(gains)), q[:-1].argmax(axis=1)
+        bend = q[top] * self._lenient.one_point(self._lenient.laws.chi2, q[top])
+        meets_kink = np.logical_or.accumulate(~(bend <= _HARMLESS_GROWTH * gains[top])[::-1])[::-1]
+        reach = np.where(growth > _HARMLESS_GROWTH, CLOSE, _CLOSE_AT_A_KINK * meets_kink)
         return Points(q, np.where(q > 0, q**-0.5, 0), outputs[1:], gains, growth, reach)
 
     def diagonal(self, points: Points) -> tuple[Array, Array]:
@@ -147,7 +153,7 @@ class Stack:
             for name, values in vars(old).items():
                 values[here] = getattr(before.offsets, name)[there]
         layer = self._weights[t], self._biases[t], points.growth[t]
-        new = next_offsets(self._by_gap, old, q, points.activities[t - 1, pair], before.kernel.flat[close], *layer)
+        new = next_offsets(self._slopes, old, q, points.activities[t - 1, pair], before.kernel.flat[close], *layer)
         if points.reach[t] < CLOSE:  # No layer magnifies them any more, so these pairs have merged for good.
             is_merged = (new.gap < EPS**2) & (np.abs(new.excess) < EPS * points.q[t, pair[0]])
             new.gap[is_merged] = new.excess[is_merged] = 0
@@ -155,12 +161,13 @@ class Stack:
 
     def _by_offsets(self, points: Points, t: int, pair: Array, offsets: Offsets) -> Array:
         """K and K̇, stacked. Equal inputs need only the one-point laws, as do opposite ones if φ is even or odd."""
-        laws, parity = self._by_gap.laws, self._by_gap.parity
+        laws, parity = self._by_gap.laws, self._by_gap.phi.parity
         signs = np.where(offsets.sign > 0, 1, [[parity], [-parity]])
         values = signs * np.array([points.activities[t, pair[0]], points.gains[t, pair[0]]])
         if len(rows := np.flatnonzero((offsets.gap > 0) | (offsets.excess != 0) | (signs[0] == 0))):
             at = *points.q[t, pair[:, rows]], offsets.gap[rows], offsets.sign[rows]
-            values[:, rows] = [self._by_gap.two_points(law, *at) for law in (laws.kernel, laws.derivative_kernel)]
+            values[0, rows] = self._by_gap.two_points(laws.kernel, *at)
+            values[1, rows] = self._slopes.two_points(laws.derivative_kernel, *at)
         return values
 
     def _next_ntk(self, t: int, ntk: Array, slope: Array, nngp: Array) -> Array:
