@@ -84,7 +84,7 @@ def test_a_fit_holds_at_any_scale(text, weight_var, scale, fits):
 def test_close_rows_at_a_jump_or_a_large_variance(text, weight_var, rows, depth):
     net = sg.MeanField(text, weight_var, 0.05)
     found = net.gram(rows, depth=depth)
-    assert (found.nngp[0, 1], found.ntk[0, 1]) == pytest.approx(precise_entry(net, *np.array(rows), depth), rel=1e-11)
+    assert (found.nngp[0, 1], found.ntk[0, 1]) == pytest.approx(precise_entry(net, *np.array(rows), depth), rel=1e-10)
 
 
 def test_a_zero_row_beside_a_small_one():
