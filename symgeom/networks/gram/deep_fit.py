@@ -15,7 +15,7 @@ from symgeom.runtime.fit import Axis, chebyshev_transform
 from symgeom.runtime.floats import Array
 
 _TOLERANCE = 1e-13
-_SLACK = 1e-15
+_SLACK = 2e-15
 _MAX_NODES = 100
 # A wide range needs many terms, so outliers stay outside.
 _LARGEST_C = 0.9995
@@ -45,13 +45,13 @@ class DeepFit:
         shapes = np.linalg.svd(np.linalg.qr(unfolded, mode="r"))[2].T
         sizes = np.abs(shapes.T @ np.moveaxis(weights, 3, 0) @ shapes).max(axis=(1, 2))
         ranks = np.maximum.accumulate(((sizes > _SLACK) * np.arange(1, len(shapes) + 1)).max(axis=1)[::-1])
-        self._ranks = [rank for rank in ranks if rank] or [1]  # From the highest degree down.
+        self._ranks = np.maximum(ranks, 1)[-max(int(np.count_nonzero(ranks)), 2) :]  # From the highest degree down.
         shapes = shapes[:, : self._ranks[-1]]
         self._core = (shapes.T @ np.moveaxis(coefficients, 3, 0) @ shapes)[len(self._ranks) - 1 :: -1]
         self._shapes = shapes.T @ terms.T
 
-    def __call__(self, rows: slice, columns: slice, c: Array) -> tuple[Array, Array]:
-        """Both kernels, stacked, and where they hold."""
+    def __call__(self, rows: slice, columns: slice, c: Array, out: Array) -> Array:
+        """Write both kernels to `out`, and say where they hold."""
         clipped = np.clip(c, _correlation(self._odds.lo), _correlation(self._odds.hi))
         is_inside = (clipped == c) & self._has_point[rows, None] & self._has_point[columns]
         twice = self._odds.to_unit(_odds(clipped))
@@ -63,10 +63,11 @@ class DeepFit:
             if step > 1:
                 term -= last
             if step:
-                np.multiply(total, twice if step + 1 < len(left) else twice / 2, out=last)
-                last += term
+                is_final = step + 1 == len(left)
+                np.multiply(total, twice / 2 if is_final else twice, out=last)
+                np.add(last, term, out=out if is_final else last)
             total, last = last, total
-        return total, is_inside
+        return is_inside
 
 
 def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:

@@ -71,8 +71,11 @@ class _Filler:
         self._stack = Stack(laws, weights, biases, first_q, min(self._entries, _USUAL_NODES))
         self._inverse = self._stack.data.inverse[0]
         self._diagonal = np.array(self._stack.diagonal(self._stack.data))
-        seen: dict[bytes, int] = {}
-        self._labels = np.array([seen.setdefault((row + 0.0).tobytes(), len(seen)) for row in data])
+        # Equal rows share a label. Only rows of one length need to be compared.
+        _, length, counts = np.unique(squares, return_inverse=True, return_counts=True)
+        self._labels, seen = np.arange(len(data)), dict[bytes, int]()
+        for row in np.flatnonzero(counts[length] > 1).tolist():
+            self._labels[row] = seen.setdefault((data[row] + 0.0).tobytes(), row)
 
     def fill(self) -> None:
         # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
@@ -108,13 +111,15 @@ class _Filler:
             if fit is None:
                 block[...] = self._through_layers(indices[rows, None], indices[columns], product)
                 continue
-            block[...], is_done = fit(rows, columns, product * self._inverse[rows, None] * self._inverse[columns])
+            c = product * self._inverse[rows, None]
+            c *= self._inverse[columns]
+            is_done = fit(rows, columns, c, block)
             i, k = np.divmod(np.flatnonzero(~is_done), is_done.shape[1])
             is_needed = i + top <= k + columns.start
             missed.append((i[is_needed] + top, k[is_needed] + columns.start, product[i, k][is_needed]))
         if not self._offset:
-            i, k = np.triu_indices(rows.stop - top, 1)
-            matrices[:, top + k, top + i] = matrices[:, top + i, top + k]
+            corner = matrices[:, rows, rows]
+            np.copyto(corner, corner.mT, where=np.tri(rows.stop - top, dtype=bool))
             matrices[:, rows.stop :, rows] = matrices[:, rows, rows.stop :].mT
         return missed
 
