@@ -41,6 +41,10 @@ class Quantity:
     signed: bool = False
     allows_poles: bool = False
 
+    def __reduce__(self) -> tuple[Callable[[str], "Quantity"], tuple[str]]:
+        """By name, since older SymPy cannot pickle the undefined function in `general`."""
+        return _named, (self.name,)
+
     def like(self, name: str, define: Callable[[Distribution, Case], Definition]) -> "Quantity":
         """Another mean with the same arguments."""
         return replace(self, name=name, define=define, description="")
@@ -151,3 +155,7 @@ EXPECTATION = Quantity(
     signed=True,
     allows_poles=True,
 )
+
+
+def _named(name: str) -> Quantity:
+    return {**QUANTITIES, EXPECTATION.name: EXPECTATION}[name]

@@ -1,11 +1,13 @@
 """Which fixed point of the activity a network reaches, if any."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
+from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.crossings import NOISE, crossings, variance_grid
-from symgeom.networks.layer import Layer
+from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.runtime.floats import Array
 
 _BATCH = 4096
@@ -24,11 +26,16 @@ class Attractors:
 
 
 def attractors(layer: Layer, weights: Array, biases: Array, start: float) -> Attractors:
-    grid = variance_grid(layer.laws.chi0.closed_form)
-    on_grid = layer.activity(grid), layer.activity_rate(grid)
     batches = np.array_split(np.arange(len(weights)), 1 + len(weights) // _BATCH)
-    parts = [vars(_attractors(layer, weights[rows], biases[rows], start, grid, *on_grid)) for rows in batches]
+    parts = [vars(_attractors(layer, weights[rows], biases[rows], start, *_on_grid(layer.laws))) for rows in batches]
     return Attractors(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+@lru_cache(maxsize=32)
+def _on_grid(laws: Laws) -> tuple[Array, Array, Array]:
+    """Variances, with χ0 and its rate there. An oscillation makes the largest of them cost seconds."""
+    layer, grid = Layer(laws, NO_TABLES, strict=False), variance_grid(laws.chi0.closed_form)
+    return grid, layer.activity(grid), layer.activity_rate(grid)
 
 
 def _attractors(layer: Layer, w: Array, b: Array, start: float, grid: Array, values: Array, rates: Array) -> Attractors:
