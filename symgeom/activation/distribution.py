@@ -136,10 +136,10 @@ def leading_term(piece: sp.Expr, place: sp.Expr, side: int) -> tuple[sp.Expr, sp
 def _leading_term(piece: sp.Expr, place: sp.Expr, near: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     try:
         # Exact coefficients swell at an irrational place, and only a finite limit needs one.
-        found = (
-            taylor.powers(near, 1, exact=False) if not place.is_Rational and near.free_symbols == {taylor.t} else {0: 0}
-        )
-        found = taylor.powers(near, 1) if min(found, default=1) == 0 else found
+        exact = bool(place.is_Rational) or near.free_symbols != {taylor.t}
+        found = taylor.powers(near, 1, exact)
+        if not exact and min(found, default=1) == 0:
+            found = taylor.powers(near, 1)
         return (found[min(found)], min(found)) if found else (sp.S.One, sp.S.One)
     except taylor.NoSeries:
         if piece.free_symbols != {x}:

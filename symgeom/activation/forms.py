@@ -15,11 +15,11 @@ _ONE_MINUS: dict[type, Any] = {
     sigmoid: lambda z: sigmoid(-z),
     Phi: lambda z: Phi(-z),
 }
-# F(−z).
-_MIRRORED: dict[type, Any] = {
-    sigmoid: lambda z: 1 - sigmoid(z),
-    Phi: lambda z: 1 - Phi(z),
-    softplus: lambda z: softplus(z) - z,
+# F(z), written with F(−z).
+MIRRORED: dict[type, Any] = {
+    sigmoid: lambda z: 1 - sigmoid(-z),
+    Phi: lambda z: 1 - Phi(-z),
+    softplus: lambda z: z + softplus(-z),
 }
 
 
@@ -86,14 +86,14 @@ def is_plainly_zero(expr: sp.Expr) -> bool:
     """By multiplying out, with each gate turned the same way."""
     if (
         expr == 0
-        or not expr.has(*_MIRRORED)
+        or not expr.has(*MIRRORED)
         or sp.count_ops(expr) > 60
         or any(p.exp.is_Integer and p.exp > 4 for p in expr.atoms(sp.Pow))
     ):
         return expr == 0
     turned = expr.replace(
-        lambda node: node.func in _MIRRORED and node.args[0].could_extract_minus_sign(),
-        lambda node: _MIRRORED[node.func](-node.args[0]),
+        lambda node: node.func in MIRRORED and node.args[0].could_extract_minus_sign(),
+        lambda node: MIRRORED[node.func](node.args[0]),
     )
     return sp.expand(turned) == 0
 

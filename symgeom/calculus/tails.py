@@ -5,20 +5,19 @@ import sympy as sp
 from symgeom.activation import taylor
 from symgeom.activation.cases import Case
 from symgeom.activation.distribution import Distribution
+from symgeom.activation.forms import MIRRORED
 from symgeom.activation.roots import compare
 from symgeom.activation.taylor import t
 from symgeom.calculus import terms
 from symgeom.calculus.means import Mean
-from symgeom.special import Phi, elementary, sigmoid, softplus
+from symgeom.special import Phi, elementary, sigmoid
 from symgeom.symbols import u, x
 
 # F(z) with its limit at +∞ split off, so that subtracting the tail cancels on paper and not in the numbers.
 _LIMIT_FIRST = {
     sp.tanh: lambda z: 1 - 2 * sigmoid(-2 * z),
     sp.erf: lambda z: 1 - 2 * Phi(-sp.sqrt(2) * z),
-    sigmoid: lambda z: 1 - sigmoid(-z),
-    Phi: lambda z: 1 - Phi(-z),
-    softplus: lambda z: z + softplus(-z),
+    **MIRRORED,
 }
 
 

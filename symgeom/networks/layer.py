@@ -7,14 +7,13 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from symgeom.activation.distribution import Distribution
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.runtime.evaluator import Evaluator
-from symgeom.runtime.floats import Array
+from symgeom.runtime.floats import Array, composite_rule
 from symgeom.runtime.means import Forecast
 
 PROMISED_VARIANCES = (1e-8, 1e8)
@@ -112,8 +111,7 @@ def span_of(variances: Array) -> tuple[float, float]:
 @cache
 def graded_rule(order: int, panels: int) -> tuple[Array, Array]:
     """Gauss–Legendre on [0, 1], in panels that shrink toward 0."""
-    (nodes, weights), edges = special.roots_sh_legendre(order), np.r_[0, 4.0 ** np.arange(1 - panels, 1)]
-    return (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel(), np.outer(np.diff(edges), weights).ravel()
+    return composite_rule(order, np.r_[0, 4.0 ** np.arange(1 - panels, 1)])
 
 
 def until_settled(rule: Callable[[Any, Array], Array], count: int, sizes: Sequence[Any] = _GRADED_SIZES) -> Array:

@@ -29,16 +29,22 @@ def orthant_terms(h: Any, k: Any, below: Any, above: Any) -> list[Array]:
     return [np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (10 * math.pi), term) for term in terms]
 
 
+def composite_rule(order: int, edges: Array) -> tuple[Array, Array]:
+    """Gauss–Legendre nodes and weights on the panels between these edges."""
+    nodes, weights = special.roots_sh_legendre(order)
+    return (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel(), np.outer(np.diff(edges), weights).ravel()
+
+
 def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
     """The same probability and its error, where ρ < 0 makes it too small for Owen's T: the integral over X < h of a
     positive function, which falls from there at a known rate."""
     spread = np.sqrt((1 - rho) * (1 + rho))
     given = (k - rho * h) / spread
     length = 1 / (1 / spread - h + rho * given / spread)
-    (nodes, weights), edges = special.roots_sh_legendre(20), np.array([0, 1, 3, 6, 12, 24, 40, 64])
-    steps = length[:, None] * (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
+    nodes, weights = composite_rule(20, np.array([0, 1, 3, 6, 12, 24, 40, 64]))
+    steps = length[:, None] * nodes
     values = np.exp(-((h[:, None] - steps) ** 2) / 2) * special.ndtr(given[:, None] + (rho / spread)[:, None] * steps)
-    total = values @ (np.diff(edges)[:, None] * weights).ravel() * length / math.sqrt(2 * math.pi)
+    total = values @ weights * length / math.sqrt(2 * math.pi)
     return total, total * EPS * (100 + 2 * h * h + 3 * np.abs(given) * (np.abs(k) + np.abs(h)) / spread) + 1e-305
 
 

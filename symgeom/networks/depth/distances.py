@@ -15,7 +15,7 @@ from symgeom.networks.layer import Layer, until_settled
 from symgeom.runtime.floats import Array
 
 # A difference of means that is a smaller share of them than this has lost too many digits.
-_LEAST_SHARE = 1e-3
+LEAST_SHARE = 1e-3
 
 
 @lru_cache(maxsize=32)
@@ -37,14 +37,14 @@ def next_distance(layer: Layer, q1: Array, q2: Array, excess: Array, spread: Arr
     distance = activities - 2 * layer.two_points(layer.laws.kernel, q1, q2, gap)
     if is_level.any():
         distance[is_level] = layer.distance(q1[is_level], gap[is_level])
-    if len(rows := np.flatnonzero(~is_level & (distance < _LEAST_SHARE * activities))):
+    if len(rows := np.flatnonzero(~is_level & (distance < LEAST_SHARE * activities))):
         radial, angular = split_distance(layer, q1[rows], q2[rows], step[rows], gap[rows], activities[rows])
         distance[rows] = radial + angular
     return distance
 
 
 def split_distance(
-    layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array, share: Any = _LEAST_SHARE
+    layer: Layer, q1: Array, q2: Array, step: Array, gap: Array, activities: Array, share: Any = LEAST_SHARE
 ) -> tuple[Array, Array]:
     """The distance at c = 1, and what the angle adds to it. `step` is √q1 − √q2.
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symgeom.errors import AccuracyError
-from symgeom.networks.depth.distances import next_excess, split_distance
+from symgeom.networks.depth.distances import LEAST_SHARE, next_excess, split_distance
 from symgeom.networks.layer import Layer
 from symgeom.runtime.floats import EPS, Array
 
@@ -69,7 +69,7 @@ def next_offsets(
         q1, q2 = q[:, rows]
         stride = old.excess[rows] / (np.sqrt(q1) + np.sqrt(q2))
         # With a kink away from 0 the integral along a long stride is dear, so a difference must do for longer.
-        share = np.where((stride**2 > 1e-3 * q1) & any(layer.phi.breaks), 1e-5, 1e-3)
+        share = np.where((stride**2 > 1e-3 * q1) & any(layer.phi.breaks), 1e-5, LEAST_SHARE)
         radial, angular = split_distance(layer, q1, q2, stride, gap, total, share)
         # A homogeneous φ keeps parallel inputs parallel, and then only rounding errors are left over.
         leftover, rounding = radial - step[rows] ** 2, np.where(radial < share * total, 1e-12 * radial, 4e-15 * total)
