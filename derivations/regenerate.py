@@ -7,11 +7,11 @@ from pathlib import Path
 import joblib
 
 import symgeom as sg
-from symgeom.activation.catalogue import NAMES
+from symgeom.activation.reading.catalogue import NAMES
 from symgeom.cli.common import emit, progress
+from symgeom.display.document import PREAMBLE, Document
+from symgeom.display.latex import escaped
 from symgeom.laws.documents import notation
-from symgeom.printers.document import PREAMBLE, Document
-from symgeom.printers.latex import escaped
 
 HERE = Path(__file__).parent
 

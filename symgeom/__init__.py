@@ -10,7 +10,7 @@ from symgeom.errors import AccuracyError, ArgumentError, ReadingError, SymgeomEr
 
 if TYPE_CHECKING:
     from symgeom import plot, symbols
-    from symgeom.activation.catalogue import CATALOGUE
+    from symgeom.activation.reading.catalogue import CATALOGUE
     from symgeom.checks.audit import audit
     from symgeom.checks.verifier import verify
     from symgeom.laws.formula import Formula
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from symgeom.networks.mean_field import MeanField
     from symgeom.networks.simulation.ensemble import simulate
 
+__version__ = "0.3.0"
 __all__ = [
     "CATALOGUE",
     "AccuracyError",
@@ -43,7 +44,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CATALOGUE": "activation.catalogue",
+    "CATALOGUE": "activation.reading.catalogue",
     "Formula": "laws.formula",
     "Laws": "laws.laws",
     "MeanField": "networks.mean_field",

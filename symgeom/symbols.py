@@ -3,6 +3,8 @@
 from sympy import Symbol
 
 x = Symbol("x", real=True)
+x1 = Symbol("x1", real=True)
+x2 = Symbol("x2", real=True)
 u = Symbol("u", real=True)
 v = Symbol("v", real=True)
 

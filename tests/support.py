@@ -6,6 +6,7 @@ from pathlib import Path
 
 import mpmath
 import numpy as np
+import pytest
 from scipy import integrate
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +24,12 @@ def data(name):
 def agrees(found, expected, digits):
     found, expected = mp.mpf(found), mp.mpf(expected)
     return found == expected or abs(found - expected) <= abs(expected) * mp.mpf(10) ** -digits
+
+
+def near(expected, rel=0, abs=0):
+    """`pytest.approx` with no tolerance but those given: its own default would let 0 pass for 1e-20."""
+    assert np.any(rel) or np.any(abs), "state a tolerance"
+    return pytest.approx(expected, rel=rel, abs=abs)
 
 
 def gaussian_mean(f, q, kinks=()):

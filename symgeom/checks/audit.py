@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgeom.checks.paper import Statement, Trial, statements
-from symgeom.printers.document import Displayed, Document
+from symgeom.display.document import Displayed, Document
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 import sympy as sp
 
 from symgeom import symbols
-from symgeom.activation.parser import parse
-from symgeom.activation.reader import rebuilt
+from symgeom.activation.reading.parser import parse
+from symgeom.activation.reading.reader import rebuilt
 from symgeom.arguments import SIGNATURES
 from symgeom.errors import AccuracyError, ArgumentError
 from symgeom.laws.formula import Formula

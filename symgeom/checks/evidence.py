@@ -9,8 +9,8 @@ from symgeom.checks.reference import Reference
 from symgeom.laws.laws import derive
 from symgeom.networks.inputs import Geometry
 from symgeom.networks.simulation.ensemble import simulate
-from symgeom.precise.digits import exact_coordinates, fraction
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.precise.digits import exact_coordinates, fraction
 
 PHI = "normal_cdf"
 WIDTH = 20_000

@@ -12,12 +12,12 @@ from typing import Any
 import sympy as sp
 
 from symgeom.activation.features import inner_arguments
-from symgeom.blueprint import Integrand, Piece
 from symgeom.errors import UndefinedError
 from symgeom.mpfunctions import context
-from symgeom.precise import gaussian
-from symgeom.precise.digits import exact
-from symgeom.precise.panels import Diverges
+from symgeom.numerics.blueprint import Integrand, Piece
+from symgeom.numerics.precise import gaussian
+from symgeom.numerics.precise.digits import exact
+from symgeom.numerics.precise.panels import Diverges
 from symgeom.special import Choice, numeric
 from symgeom.symbols import x
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from symgeom.printers.document import Displayed, Document
+from symgeom.display.document import Displayed, Document
 
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 

@@ -22,7 +22,7 @@ from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, derive
 from symgeom.mpfunctions import context
 from symgeom.networks.mean_field import MeanField
-from symgeom.precise.digits import check_digits, exact, exact_coordinates, fraction
+from symgeom.numerics.precise.digits import check_digits, exact, exact_coordinates, fraction
 
 Arguments = dict[str, Fraction]
 _GUARD = 6

@@ -26,7 +26,7 @@ class Number(click.ParamType):
     name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from symgeom.activation.reader import exact_number
+        from symgeom.activation.reading.reader import exact_number
 
         try:
             return str(value).strip() if math.isfinite(float(value)) else self.fail("it must be finite", param, ctx)

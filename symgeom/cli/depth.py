@@ -53,9 +53,9 @@ def fixed_point(
 @output_options()
 def edge(phi: str, settings: list[str], bias_var: str, curve: bool, style: str | None, output: Path | None) -> None:
     """Find the edge of chaos: how to initialise a network."""
+    from symgeom.display.document import Document
     from symgeom.laws.documents import title
     from symgeom.networks.fixed.edge import tabulate
-    from symgeom.printers.document import Document
 
     laws, page = read_laws(phi, settings), Document()
     points = sg.edge_of_chaos(laws, bias_var)
@@ -130,9 +130,9 @@ def simulate(
     **inputs: Any,
 ) -> None:
     """Run real random networks, beside the mean field."""
+    from symgeom.display.document import Document
     from symgeom.laws.documents import title
     from symgeom.networks.simulation.ensemble import mean_and_error
-    from symgeom.printers.document import Document
 
     laws = read_laws(phi, settings)
     inputs |= {"widths": _numbers(widths, "--widths") or [width] * depth, "curve": _numbers(inputs["curve"], "--curve")}

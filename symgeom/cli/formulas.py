@@ -62,9 +62,9 @@ def evaluate(
     output: Path | None,
 ) -> None:
     """Evaluate one law, as in: eval gelu chi1 weight_var=2 bias_var=0.1 activity=1"""
-    from symgeom.activation.reader import parameter_name
+    from symgeom.activation.reading.reader import parameter_name
+    from symgeom.display.document import Document
     from symgeom.laws.documents import title
-    from symgeom.printers.document import Document
 
     laws, given = read_laws(phi, settings), common.assignments(values)
     laws = laws.bind({name: given.pop(name) for name in list(given) if parameter_name(name) in laws.parameters})
@@ -106,8 +106,8 @@ def series(
     output: Path | None,
 ) -> None:
     """Expand one law in an asymptotic series."""
+    from symgeom.display.document import Document
     from symgeom.laws.documents import title
-    from symgeom.printers.document import Document
 
     laws = read_laws(phi, settings)
     expansion, page = laws[quantity].series(variable, about, order), Document()
@@ -195,7 +195,7 @@ def paper(style: str | None, output: Path | None) -> None:
 @output_options()
 def catalogue(style: str | None, output: Path | None) -> None:
     """List the named activations."""
-    from symgeom.printers.document import Document
+    from symgeom.display.document import Document
 
     page = Document()
     page.table(("activation", "definition"), *sg.CATALOGUE.items())

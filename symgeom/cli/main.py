@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from symgeom import __version__
 from symgeom.cli import depth, formulas
 from symgeom.errors import SymgeomError
 
@@ -28,7 +29,7 @@ class _Commands(click.Group):
     ],
     context_settings={"help_option_names": ["--help"], "max_content_width": 110},
 )
-@click.version_option(package_name="symgeom")
+@click.version_option(__version__)
 def main() -> None:
     """Derive, evaluate and verify the mean-field laws of a deep random network, for any activation PHI.
 

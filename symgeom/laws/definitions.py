@@ -9,8 +9,8 @@ import sympy as sp
 from symgeom.activation.cases import Case
 from symgeom.activation.distribution import Distribution, Unbounded, limit
 from symgeom.activation.roots import compare
-from symgeom.calculus.integrate import expectation
-from symgeom.calculus.means import Mean
+from symgeom.gaussian.integrate import expectation
+from symgeom.gaussian.means import Mean
 from symgeom.special import Density, brief
 from symgeom.symbols import c, q, q1, q2, u, v, weight_var, x
 

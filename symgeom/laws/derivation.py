@@ -12,10 +12,10 @@ from symgeom import symbols
 from symgeom.activation.cases import Case, explore
 from symgeom.activation.distribution import Distribution, Unbounded
 from symgeom.activation.pieces import decompose
-from symgeom.calculus.convergence import divergences
-from symgeom.calculus.means import Mean, Rule, differentiated, integrated, means_in, without_spreads
-from symgeom.compiler.plan import Part
+from symgeom.codegen.plan import Part
 from symgeom.errors import UndefinedError
+from symgeom.gaussian.convergence import divergences
+from symgeom.gaussian.means import Mean, Rule, differentiated, integrated, means_in, without_spreads
 from symgeom.laws.definitions import Infinite, Quantity
 from symgeom.symbols import activity, bias_var, c, distance, overlap, q, weight_var
 

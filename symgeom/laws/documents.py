@@ -2,13 +2,13 @@
 
 import sympy as sp
 
-from symgeom.activation.reader import Activation
+from symgeom.activation.reading.reader import Activation
+from symgeom.display import text
+from symgeom.display.document import Document
+from symgeom.display.naming import LINE, width
 from symgeom.laws.definitions import phi
 from symgeom.laws.derivation import coordinate_definitions
 from symgeom.laws.formula import Formula
-from symgeom.printers import text
-from symgeom.printers.document import Document
-from symgeom.printers.naming import LINE, width
 from symgeom.special import Phi, Phi2, sigmoid, softplus
 from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2, u, v, weight_var, x
 

@@ -9,18 +9,18 @@ import sympy as sp
 
 from symgeom import symbols
 from symgeom.activation.cases import Case
-from symgeom.activation.reader import Activation, exact_number, parameter_name
+from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
 from symgeom.arguments import SIGNATURES, VARIANCES, whole
-from symgeom.calculus.expansion import expansion
-from symgeom.calculus.steps import Step
-from symgeom.compiler.loader import Compiled, load
-from symgeom.compiler.plan import Part, Plan
+from symgeom.codegen.loader import Compiled, load
+from symgeom.codegen.plan import Part, Plan
+from symgeom.codegen.python import python_name
+from symgeom.display import latex, text
 from symgeom.errors import ArgumentError, UndefinedError
+from symgeom.gaussian.expansion import expansion
+from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, narration
 from symgeom.laws.definitions import Quantity
-from symgeom.precise import digits as precise
-from symgeom.printers import latex, text
-from symgeom.printers.python import python_name
+from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
 
 MAX_DERIVATIVES = 8
@@ -105,7 +105,7 @@ class Formula:
     @cached_property
     def compiled(self) -> Compiled:
         # SciPy takes as long to import as a derivation takes to run, so it waits until numbers are wanted.
-        from symgeom.runtime.arrays import evaluate
+        from symgeom.numerics.float64.arrays import evaluate
 
         return load(self.plan, evaluate, exact=False)
 

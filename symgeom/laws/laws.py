@@ -9,12 +9,12 @@ import sympy as sp
 
 from symgeom.activation.cases import NeedsValues, explore
 from symgeom.activation.pieces import decompose
-from symgeom.activation.reader import Activation, read
+from symgeom.activation.reading.reader import Activation, read
+from symgeom.display.document import Document
 from symgeom.errors import ArgumentError
 from symgeom.laws import documents
 from symgeom.laws.definitions import EXPECTATION, QUANTITIES
 from symgeom.laws.formula import Formula
-from symgeom.printers.document import Document
 
 
 class Laws:
@@ -53,7 +53,7 @@ class Laws:
 
     def code(self, target: str = "numpy") -> str:
         """A stand-alone module with the seven functions, for numpy, jax, torch or mpmath."""
-        from symgeom.compiler.export import module  # It checks traced code with SciPy, which is slow to import.
+        from symgeom.codegen.export import module  # It checks traced code with SciPy, which is slow to import.
 
         return module([formula.plan for formula in self], documents.title(self.activation), target)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symgeom.calculus.integrate import integration
-from symgeom.calculus.means import means_in, without_spreads
-from symgeom.calculus.steps import Step
+from symgeom.gaussian.integrate import integration
+from symgeom.gaussian.means import means_in, without_spreads
+from symgeom.gaussian.steps import Step
 from symgeom.laws.definitions import Quantity, phi
 from symgeom.laws.derivation import Solution
 from symgeom.special import with_piecewise

@@ -9,8 +9,8 @@ import numpy as np
 from symgeom.activation.distribution import Distribution
 from symgeom.arguments import SLACK, whole
 from symgeom.errors import ArgumentError
-from symgeom.runtime.arrays import real_array
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.arrays import real_array
+from symgeom.numerics.float64.floats import Array
 
 MAX_DEPTH = 1_000_000
 MAX_DIMENSION = 1_000_000

@@ -12,9 +12,9 @@ from symgeom.activation.distribution import Distribution
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
-from symgeom.runtime.evaluator import Evaluator
-from symgeom.runtime.floats import Array, composite_rule
-from symgeom.runtime.means import Forecast
+from symgeom.numerics.float64.evaluator import Evaluator
+from symgeom.numerics.float64.floats import Array, composite_rule
+from symgeom.numerics.float64.means import Forecast
 
 PROMISED_VARIANCES = (1e-8, 1e8)
 ANY_VARIANCES = (1e-150, 1e150)

@@ -22,9 +22,9 @@ from symgeom.networks.inputs import (
     read_inputs,
     scalar,
 )
-from symgeom.precise.digits import check_digits, fraction
-from symgeom.runtime.arrays import broadcast_shape
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.arrays import broadcast_shape
+from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.precise.digits import check_digits, fraction
 
 _MAX_ENTRIES = 50_000_000
 

@@ -16,7 +16,7 @@ from scipy import integrate, optimize, special
 import symgeom as sg
 from symgeom.checks.reference import Reference
 from symgeom.networks.simulation.neuron import neuron
-from symgeom.precise.digits import fraction
+from symgeom.numerics.precise.digits import fraction
 from symgeom.special import elementary
 
 RNG = np.random.default_rng(0)

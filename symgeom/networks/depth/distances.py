@@ -12,7 +12,7 @@ from symgeom.laws.definitions import QUANTITIES, kernel_of
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.networks.layer import Layer, until_settled
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 # A difference of means that is a smaller share of them than this has lost too many digits.
 LEAST_SHARE = 1e-3

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from symgeom.errors import SymgeomError
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 # The next states, from the numbers of some layers and the states that enter them, a row for each.
 Step = Callable[[Array, Array], Array]

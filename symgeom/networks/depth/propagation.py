@@ -14,7 +14,7 @@ from symgeom.networks.depth.distances import next_distance, next_excess
 from symgeom.networks.depth.orbit import orbit
 from symgeom.networks.inputs import Inputs
 from symgeom.networks.layer import Layer, span_of
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 
 def propagate(laws: Laws, weights: Array, biases: Array, inputs: Inputs) -> dict[str, Array]:

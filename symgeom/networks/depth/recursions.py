@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from symgeom.printers.document import Displayed, Document
+from symgeom.display.document import Displayed, Document
 from symgeom.symbols import activity, distance, overlap
 
 chi0, chi1, chi2 = (sp.Function(f"chi{k}")(activity) for k in range(3))

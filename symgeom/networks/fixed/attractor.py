@@ -8,7 +8,7 @@ import numpy as np
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.crossings import NOISE, crossings, variance_grid
 from symgeom.networks.layer import NO_TABLES, Layer
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 _BATCH = 4096
 _SETTLING_STEPS = 400

@@ -10,7 +10,7 @@ from scipy.optimize import elementwise
 
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 # Relative to the terms that make it up, a value this small has no sign that float64 can vouch for.
 NOISE = 2e-14

@@ -8,14 +8,14 @@ import numpy as np
 import sympy as sp
 
 from symgeom import symbols
+from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, UndefinedError
 from symgeom.laws.laws import bound, derive
 from symgeom.mpfunctions import context
 from symgeom.networks.fixed.crossings import NOISE, Crossings, Family, crossings, polish, variance_grid
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import Layer
-from symgeom.printers.document import Displayed, Document
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from scipy import linalg
 
 from symgeom.activation.cases import Case
 from symgeom.activation.distribution import Distribution
-from symgeom.calculus.means import Mean
+from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, UndefinedError
+from symgeom.gaussian.means import Mean
 from symgeom.laws.definitions import EXPECTATION, QUANTITIES, Definition
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.fixed_point import FixedPoint
-from symgeom.printers.document import Displayed, Document
 from symgeom.symbols import q, q1, q2
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
@@ -14,9 +15,8 @@ from symgeom.networks.fixed.crossings import solve
 from symgeom.networks.fixed.refinement import precise_variance, refine
 from symgeom.networks.fixed.settled import Settled
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
-from symgeom.precise.digits import Digits
-from symgeom.printers.document import Displayed, Document
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.precise.digits import Digits
 
 # χ1 is promised to 1e-12, so float64 cannot tell a network closer to the edge than this from one on it.
 CRITICAL = 1e-12

@@ -10,7 +10,7 @@ from symgeom.laws.laws import Laws
 from symgeom.mpfunctions import context
 from symgeom.networks.fixed.crossings import polish
 from symgeom.networks.fixed.settled import Settled
-from symgeom.precise.digits import exact
+from symgeom.numerics.precise.digits import exact
 
 
 def _drift(laws: Laws, w: Fraction, b: Fraction, q: Any, digits: int) -> Any:

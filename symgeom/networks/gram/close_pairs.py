@@ -11,7 +11,7 @@ import numpy as np
 from symgeom.errors import AccuracyError
 from symgeom.networks.depth.distances import LEAST_SHARE, next_excess, split_distance
 from symgeom.networks.layer import Layer
-from symgeom.runtime.floats import EPS, Array
+from symgeom.numerics.float64.floats import EPS, Array
 
 # Below this, the rounding of c is more than 1e-13 of 1 − |c|.
 CLOSE = 1e-3

@@ -11,8 +11,8 @@ from numpy.polynomial import chebyshev
 
 from symgeom.errors import SymgeomError
 from symgeom.networks.gram.pairs import Stack
-from symgeom.runtime.fit import Axis, chebyshev_transform
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.fit import Axis, chebyshev_transform
+from symgeom.numerics.float64.floats import Array
 
 _TOLERANCE = 1e-13
 _SLACK = 2e-15

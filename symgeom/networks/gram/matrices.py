@@ -14,8 +14,8 @@ from symgeom.laws.laws import Laws
 from symgeom.networks.gram.close_pairs import Offsets, first_offsets
 from symgeom.networks.gram.deep_fit import DeepFit, deep_fit
 from symgeom.networks.gram.pairs import Stack
-from symgeom.runtime.arrays import WORKERS, real_array
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.arrays import WORKERS, real_array
+from symgeom.numerics.float64.floats import Array
 
 # Smaller blocks fit the cache better, but keep threads waiting for the interpreter.
 _HEIGHT, _WIDTH = 112, 1024

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgeom.compiler.loader import load_together
+from symgeom.codegen.loader import load_together
 from symgeom.laws.laws import Laws
 from symgeom.networks.depth.propagation import activities
 from symgeom.networks.gram.close_pairs import CLOSE, Offsets, next_offsets
 from symgeom.networks.layer import ANY_VARIANCES, Layer, span_of
-from symgeom.runtime.bounds import safe_region
-from symgeom.runtime.floats import EPS, FLOATS, Array
+from symgeom.numerics.float64.bounds import safe_region
+from symgeom.numerics.float64.floats import EPS, FLOATS, Array
 
 # A correlation this close to ±1 is ±1 with its rounding errors.
 _ROUNDING = 24 * EPS

@@ -13,13 +13,13 @@ from typing import Any
 import joblib
 import numpy as np
 
-from symgeom.activation.reader import Activation
+from symgeom.activation.reading.reader import Activation
 from symgeom.arguments import whole
 from symgeom.errors import AccuracyError, ArgumentError
 from symgeom.laws.laws import bound
 from symgeom.networks.inputs import Geometry, Inputs, layer_widths, per_layer, read_inputs
 from symgeom.networks.simulation.neuron import Neuron, neuron
-from symgeom.runtime.floats import Array
+from symgeom.numerics.float64.floats import Array
 
 MAX_WIDTH = 10_000_000
 _MAX_PATCH = 12

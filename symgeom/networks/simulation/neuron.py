@@ -8,10 +8,10 @@ from symgeom.activation.cases import Case
 from symgeom.activation.distribution import Unbounded
 from symgeom.activation.forms import derivative
 from symgeom.activation.pieces import decompose
-from symgeom.activation.reader import Activation
-from symgeom.compiler.loader import load_integrands
-from symgeom.runtime.ball import BALLS, Ball
-from symgeom.runtime.floats import FLOATS, Array
+from symgeom.activation.reading.reader import Activation
+from symgeom.codegen.loader import load_integrands
+from symgeom.numerics.float64.ball import BALLS, Ball
+from symgeom.numerics.float64.floats import FLOATS, Array
 
 
 class Neuron:

@@ -1,0 +1,180 @@
+"""Write the source that describes laws. The library runs this same source that it exports."""
+
+import itertools
+from collections.abc import Collection, Sequence
+
+import sympy as sp
+
+from symgeom.activation import taylor
+from symgeom.activation.distribution import Distribution
+from symgeom.activation.features import cancels_at_zero, inner_arguments
+from symgeom.arguments import SIGNATURES
+from symgeom.codegen.plan import Part, Plan
+from symgeom.codegen.python import PythonPrinter, python_name
+from symgeom.codegen.stable import for_close_inputs, one_minus_c, one_plus_c, plain_sqrt, stabilised
+from symgeom.errors import UndefinedError
+from symgeom.gaussian.means import Mean, means_in
+from symgeom.special import LongDecimal, Root
+from symgeom.symbols import ARGUMENTS, x
+
+_COORDINATES = ("q", "q1", "q2", "c")
+_TAYLOR_TERMS = 18
+
+
+class Generator:
+    """Collects functions of an arithmetic `xp`, each written once however many laws use it."""
+
+    def __init__(self, parameters: tuple[sp.Symbol, ...], exact: bool) -> None:
+        self.parameters, self.exact = parameters, exact
+        self._print = PythonPrinter(exact).doprint
+        self._names: dict[str, str] = {}
+        self.integrands: dict[Distribution, str] = {}
+        self.functions: list[str] = []
+        self.records: list[str] = []
+
+    @property
+    def source(self) -> str:
+        return "\n\n\n".join(self.functions + self.records) + "\n"
+
+    def law(self, plan: Plan, routes: Collection[str] = ("closed", "integrals")) -> str:
+        """Define the `Law` record and return its name."""
+        branches = "".join(f"        {self._branch(plan.name, part, routes)},\n" for part in plan.parts)
+        used = set().union(*(e.free_symbols for part in plan.parts for e in (part.expr, *part.integrals)))
+        options = {
+            "parameters": tuple(python_name(p.name) for p in plan.parameters),
+            "needs": tuple(name for name, symbol in ARGUMENTS.items() if symbol in used and name not in _COORDINATES),
+            "tolerance": plan.tolerance,
+            "signed": plan.signed,
+            "symmetric": plan.symmetric,
+        }
+        settings = "".join(f"    {name}={value!r},\n" for name, value in options.items() if value)
+        name = f"_{plan.name.upper()}"
+        self.records.append(
+            f"{name} = Law(\n    {plan.name!r},\n    {plan.kind!r},\n    [\n{branches}    ],\n{settings})"
+        )
+        return name
+
+    def entry_point(self, plan: Plan, law: str, remark: str = "") -> None:
+        names = [*SIGNATURES[plan.kind], *(python_name(p.name) for p in plan.parameters)]
+        leading = "digits=30, " if self.exact else ""
+        self.functions.append(
+            f"def {plan.name}({leading}*, {', '.join(f'{name}=None' for name in names)}):\n"
+            f'    """{plan.description}{remark}"""\n'
+            f"    return _evaluate({law}, {'digits, ' * self.exact}{', '.join(f'{name}={name}' for name in names)})"
+        )
+
+    def together(self, plans: Sequence[Plan]) -> str:
+        """One function for several closed forms, which share their work. It takes c as exact."""
+        exprs = [stabilised(plan.parts[-1].expr) for plan in plans]
+        gaps = {one_minus_c: "1 - c", one_plus_c: "1 + c"}
+        lines = [f"{gap} = {value}" for gap, value in gaps.items() if any(expr.has(gap) for expr in exprs)]
+        return self._define("together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs))}")
+
+    def _branch(self, law: str, part: Part, routes: Collection[str]) -> str:
+        fields = {} if part.condition == sp.true else {"when": self._route(f"{law}_when", part.condition)}
+        if part.expr in (sp.oo, -sp.oo):
+            fields["infinite"] = str(sp.sign(part.expr))
+        elif part.expr is sp.nan:
+            fields["undefined"] = repr(part.reason)
+        else:
+            if part.is_closed and "closed" in routes:
+                fields["closed"] = self._route(f"{law}_closed", part.expr)
+            if len(routes) > 1 and not self.exact:  # Only the float64 evaluator bounds its errors, and picks a route.
+                if part.is_closed and (close := for_close_inputs(part.expr)).has(one_minus_c, one_plus_c):
+                    fields["close"] = self._route(f"{law}_close", close)
+                if part.squares:
+                    fields["scale"] = self._route(f"{law}_scale", sp.Mul(*map(plain_sqrt, part.squares)))
+            if "integrals" in routes:
+                fields["integrals"] = f"[{', '.join(self._route(f'{law}_integral', e) for e in part.integrals)}]"
+        return f"Branch({', '.join(f'{name}={value}' for name, value in fields.items())})"
+
+    def _route(self, name: str, expr: sp.Basic) -> str:
+        if expr.atoms(sp.core.function.AppliedUndef):
+            raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
+        means = means_in(expr)
+        slots = {mean: sp.Dummy(f"_mean{index}") for index, mean in enumerate(means)}
+        lines = [f"{slots[mean].name} = {self._mean(mean)}" for mean in means]
+        expr = stabilised(expr.xreplace(slots)) if isinstance(expr, sp.Expr) else expr
+        used = {s for s in expr.free_symbols if not s.is_Dummy} | {v for mean in means for v in mean.variances}
+        used |= {one_minus_c, one_plus_c} if any(len(mean.functions) == 2 for mean in means) else set()
+        arguments = "".join(f"{name}, " for name in sorted(map(self._print, used)))
+        return self._define(name, f"(xp, {arguments}**_):\n" + _indented(lines + self._returning(expr)))
+
+    def _mean(self, mean: Mean) -> str:
+        functions = ", ".join(map(self.integrand, mean.functions))
+        if len(mean.functions) == 1:
+            return f"xp.mean({functions}, {mean.variances[0]})"
+        method, variances = ("spread", mean.variances[:1]) if mean.is_spread else ("pair", mean.variances)
+        return f"xp.{method}({functions}, {', '.join(map(str, variances))}, one_minus_c, one_plus_c)"
+
+    def _returning(self, *exprs: sp.Basic, template: str = "{}") -> list[str]:
+        temporaries = (sp.Dummy(f"t{index}") for index in itertools.count())
+        numbers = {n: sp.Dummy() for n in sp.Tuple(*exprs).atoms(sp.Function, sp.Pow, Root, LongDecimal) if n.is_number}
+        masked = [expr.xreplace(numbers) for expr in exprs]
+        shared, results = sp.cse(masked, temporaries) if isinstance(exprs[0], sp.Expr) else ([], masked)
+        back = {slot: number for number, slot in numbers.items()}
+        lines = []
+        for name, value in shared:
+            value = value.xreplace(back)
+            if value.is_number or (-value).is_Symbol:  # Not worth a line, and constants are folded when printed.
+                back[name] = value
+            else:
+                lines.append(f"{name.name} = {self._print(value)}")
+        return [
+            *lines,
+            "return " + template.format(", ".join(self._print(result.xreplace(back)) for result in results)),
+        ]
+
+    def integrand(self, f: Distribution) -> str:
+        if f not in self.integrands:
+            lines, pieces = [], []
+            for index, (lo, hi, piece) in enumerate(f.spans()):
+                if piece.atoms(sp.core.function.AppliedUndef):
+                    raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
+                lines += [
+                    f"def _piece{index}(x):",
+                    _indented(self._returning(stabilised(piece), template=self._patch(piece, lo, hi))),
+                    "",
+                ]
+                inner = ", ".join(self._print(stabilised(e)) for e in inner_arguments(piece, (lo, hi)))
+                pieces.append(f"Piece(_piece{index}{f', lambda x: [{inner}]' if inner else ''})")
+            fields = {
+                "breaks": ", ".join(map(self._print, f.breaks)),
+                "deltas": ", ".join(f"({self._print(d.place)}, {d.order}, {self._print(d.weight)})" for d in f.deltas),
+            }
+            extras = "".join(f", {name}=[{value}]" for name, value in fields.items() if value)
+            lines.append(f"return Integrand([{', '.join(pieces)}]{extras}{f', parity={f.parity}' if f.parity else ''})")
+            arguments = ", ".join(["xp", *map(self._print, self.parameters)])
+            self.integrands[f] = self._define("integrand", f"({arguments}):\n{_indented(lines)}")
+        return self.integrands[f]
+
+    def _patch(self, piece: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> str:
+        """A template that mends the value near 0, where a narrow Gaussian puts all its weight, if it cancels there."""
+        if self.exact or lo.is_positive or hi.is_negative:
+            return "{}"
+        side = -1 if hi == 0 else 1
+        near = piece.xreplace({x: side * taylor.t})
+        try:
+            if not cancels_at_zero(near):
+                return "{}"
+            start = min(taylor.powers(near, _TAYLOR_TERMS, exact=False), default=_TAYLOR_TERMS)
+            length = int(start) + (_TAYLOR_TERMS - 6 if self.parameters else _TAYLOR_TERMS)
+            found = taylor.powers(near, length, exact=False)
+        except taylor.NoSeries:
+            return "{}"
+        if not all(power.is_Integer and power >= 0 for power in found):
+            return "{}"
+        coefficients = ", ".join(self._print(found.get(n, sp.S.Zero) * side**n) for n in range(length))
+        return f"xp.near_zero(x, {{}}, [{coefficients}])"
+
+    def _define(self, name: str, rest: str) -> str:
+        if rest not in self._names:
+            taken = set(self._names.values())
+            candidates = (f"_{name}{index if index > 1 else ''}" for index in itertools.count(1))
+            self._names[rest] = next(candidate for candidate in candidates if candidate not in taken)
+            self.functions.append(f"def {self._names[rest]}{rest}")
+        return self._names[rest]
+
+
+def _indented(lines: Sequence[str]) -> str:
+    return "\n".join(f"    {part}" if part else "" for line in lines for part in line.split("\n"))

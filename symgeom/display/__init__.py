@@ -1,0 +1,1 @@
+"""Expressions as terminal text and LaTeX, and pages made of them."""

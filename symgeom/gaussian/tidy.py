@@ -1,0 +1,269 @@
+"""Write a sum of Gaussian atoms as a person would: collect on the transcendental factors, factor each coefficient."""
+
+import functools
+from collections import defaultdict
+
+import sympy as sp
+from sympy.polys.rings import PolyElement
+
+from symgeom.gaussian.fractions import Field, Fraction, factored
+from symgeom.gaussian.moments import Atom
+from symgeom.special import Phi, Phi2
+from symgeom.symbols import c
+
+# Cov(u, v). In it every coefficient is rational; it becomes c·√(q1·q2) only on the way out.
+r = sp.Symbol("r_", real=True)
+_MAX_FACTORED_TERMS = 24
+# By transcendental function, exponent and radical.
+_Sum = dict[tuple[sp.Expr, Fraction, sp.Expr], Fraction]
+
+
+class Writer:
+    def __init__(self, field: Field, variances: tuple[sp.Symbol, ...]) -> None:
+        self.field = field
+        self.variances = variances
+        self._covariance = {r: c * sp.sqrt(variances[0]) * sp.sqrt(variances[-1])}
+        self._polynomial = functools.cache(self._write_polynomial)
+        self._root = functools.cache(self._split_root)
+        self._orthant = functools.cache(self._expand_orthant)
+        self.rational = functools.cache(self._write_rational)
+
+    def total(self, atoms: list[tuple[Atom, Fraction]]) -> sp.Expr:
+        terms: _Sum = defaultdict(lambda: self.field.zero)
+        for atom, weight in atoms:
+            outside, radical = self._root(atom.radicand)
+            for part, surd in self._without_surds(weight * outside, radical):
+                for coefficient, function in self._orthant(atom):
+                    terms[function, atom.exponent, surd] += part * coefficient
+        terms = self._shortest(terms)
+        groups: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
+        for (function, exponent, radical), weight in terms.items():
+            (size, phase), (real, imaginary) = self._parts(exponent), self._parts(weight)
+            angle = self.rational(phase)
+            for wave, part in ((sp.cos(angle), real), (-sp.sin(angle), imaginary)):
+                sign, wave = wave.as_coeff_Mul()
+                if sign and part:
+                    groups[function * sp.exp(self.rational(size)) * wave].append(
+                        self.rational(part * int(sign)) * radical
+                    )
+        total = sp.Add(*(_product(sp.Add(*parts), factor) for factor, parts in groups.items()))
+        return _shorter(_with_squares(total))
+
+    def probability(self, atom: Atom) -> sp.Expr:
+        return sp.Add(*(self.rational(coefficient) * function for coefficient, function in self._orthant(atom)))
+
+    def _without_surds(self, weight: Fraction, radical: sp.Expr) -> list[tuple[Fraction, sp.Expr]]:
+        """To the ring √2 and √π are variables. Move them into the radical, so that like terms meet."""
+        ring = self.field.ring
+        axes = [
+            i
+            for i, s in enumerate(ring.symbols)
+            if s.is_Pow and s.exp.is_Rational and (s.base.is_Rational or s.base == sp.pi)
+        ]
+        parts: dict[tuple[int, ...], PolyElement] = defaultdict(lambda: ring.zero)
+        for monomial, coefficient in weight.top.terms():
+            others = tuple(0 if i in axes else n for i, n in enumerate(monomial))
+            parts[tuple(monomial[i] for i in axes)] += ring.term_new(others, coefficient)
+        result = []
+        for powers, top in parts.items():
+            number, surd = sp.Mul(
+                radical, *(ring.symbols[i] ** n for i, n in zip(axes, powers, strict=True))
+            ).as_coeff_Mul()
+            whole = sp.pi ** sp.floor(surd.as_powers_dict()[sp.pi])
+            result.append((Fraction(top, weight.bottom) * self.field(number * whole), surd / whole))
+        return result
+
+    def _expand_orthant(self, atom: Atom) -> list[tuple[Fraction, sp.Expr]]:
+        scores = [self._standardised(mean, variance) for mean, variance in atom.levels]
+        if atom.covariance is None:
+            probability = sp.Mul(*map(Phi, scores))
+        else:
+            correlation = self._standardised(atom.covariance, atom.levels[0][1] * atom.levels[1][1])
+            probability = Phi2(*sorted(scores, key=sp.default_sort_key), correlation)
+        terms = [term.as_independent(sp.asin, Phi, Phi2, as_Add=False) for term in sp.Add.make_args(probability)]
+        return [(self.field(coefficient), function) for coefficient, function in terms]
+
+    def _standardised(self, mean: Fraction, variance: Fraction) -> sp.Expr:
+        if not mean:
+            return sp.S.Zero
+        outside, radical = self._root(self.field.one / variance)
+        return self.rational(mean * outside) * radical
+
+    def _shortest(self, terms: _Sum) -> _Sum:
+        """Φ(z) = 1 − Φ(−z) and asin z = acos(−z) − π/2: take whichever leaves fewer terms."""
+        terms = {key: weight for key, weight in terms.items() if weight}
+        one = self.field.one
+        for key in list(terms):
+            function, *rest = key
+            if function.func == Phi:
+                options = [(-one, Phi(-function.args[0]), one)]
+            elif function.func == sp.asin:
+                half_pi, z = self.field(sp.pi / 2), function.args[0]
+                options = [(one, sp.acos(-z, evaluate=False), -half_pi), (-one, sp.acos(z), half_pi)]
+            else:
+                continue
+            for scale, other, constant in options if key in terms else []:
+                weight = terms[key]
+                changes = {(other, rest[0], rest[1]): weight * scale, (sp.S.One, rest[0], rest[1]): weight * constant}
+                after = {k: (change + terms.get(k, 0)).reduced() for k, change in changes.items()}
+                if self._cost(after) < self._cost({k: terms[k].reduced() for k in (key, *changes) if k in terms}):
+                    terms = {k: w for k, w in (terms | after).items() if w and k != key}
+                    break
+        return terms
+
+    @staticmethod
+    def _cost(terms: _Sum) -> int:
+        return sum(len(weight.top) + 2 * (key[0] != 1) for key, weight in terms.items() if weight)
+
+    def _parts(self, value: Fraction) -> tuple[Fraction, Fraction]:
+        """Real and imaginary parts: to the ring, i is just a variable."""
+        ring = self.field.ring
+        if sp.I not in ring.symbols:
+            return value, self.field.zero
+        axis, parts = ring.symbols.index(sp.I), [ring.zero, ring.zero]
+        for monomial, coefficient in value.top.terms():
+            turns, others = monomial[axis], (*monomial[:axis], 0, *monomial[axis + 1 :])
+            parts[turns % 2] += ring.term_new(others, coefficient * (-1) ** (turns // 2))
+        return Fraction(parts[0], value.bottom), Fraction(parts[1], value.bottom)
+
+    def _write_rational(self, value: Fraction) -> sp.Expr:
+        value = value.reduced()
+        if len(value.top) <= _MAX_FACTORED_TERMS:
+            unit, factors = factored(value.top)
+        else:
+            unit, primitive = value.top.primitive()
+            factors = ((primitive, 1),)
+        parts = [sp.QQ.to_sympy(unit)]
+        for factor, power in (*factors, *((factor, -power) for factor, power in value.bottom)):
+            sign = self._orientation(factor)
+            parts += [sp.Integer(sign) ** power, self._polynomial(factor * sign) ** power]
+        return _product(*parts)
+
+    def _write_polynomial(self, polynomial: PolyElement) -> sp.Expr:
+        ring = self.field.ring
+        if r not in ring.symbols or polynomial.is_generator or polynomial.degree(ring.symbols.index(r)) == 0:
+            return polynomial.as_expr().xreplace(self._covariance)
+        axis = ring.symbols.index(r)
+        coefficients = {n: polynomial.coeff_wrt(axis, n) for n in range(polynomial.degree(axis) + 1)}
+        terms = [self.rational(Fraction(k)) * self._covariance[r] ** n for n, k in coefficients.items() if k]
+        return _common_factor_out(sp.Add(*terms))
+
+    def _orientation(self, factor: PolyElement) -> int:
+        """The sign at small variances and no correlation, where every integral converges."""
+        symbols = self.field.ring.symbols
+
+        def smallness(monomial: tuple[int, ...]) -> tuple[int, int, int]:
+            degrees = dict(zip(symbols, monomial, strict=True))
+            return degrees.get(r, 0), sum(degrees[q] for q in set(self.variances)), sum(monomial)
+
+        return 1 if factor[min(sorted(factor, reverse=True), key=smallness)] > 0 else -1
+
+    def _split_root(self, radicand: Fraction) -> tuple[Fraction, sp.Expr]:
+        """√radicand as a fraction times a radical that is free of squares."""
+        radicand = radicand.reduced()
+        unit, factors = factored(radicand.top)
+        unit, outside, radicals, unsure = sp.QQ.to_sympy(unit), self.field.one, [], []
+        for factor, power in (*factors, *((factor, -power) for factor, power in radicand.bottom)):
+            sign = self._orientation(factor)
+            unit, factor = unit * sign ** abs(power), factor * sign
+            if not self._is_positive(factor):
+                unsure.append(self._polynomial(factor) ** power)
+                continue
+            for _ in range(abs(power // 2)):
+                outside = outside * Fraction(factor) if power > 0 else outside / Fraction(factor)
+            radicals += [self._radical(self._polynomial(factor))] * (power % 2)
+        rational, surd = sp.sqrt(abs(unit)).as_coeff_Mul()
+        return outside * self.field(rational), sp.Mul(surd, *radicals, sp.sqrt(sp.sign(unit) * sp.Mul(*unsure)))
+
+    @staticmethod
+    def _radical(polynomial: sp.Expr) -> sp.Expr:
+        return sp.Mul(*map(sp.sqrt, sp.Mul.make_args(polynomial)))
+
+    def _is_positive(self, factor: PolyElement) -> bool:
+        """A factor of a variance keeps the sign that it has at small variances, if that sign is known."""
+        symbols = self.field.ring.symbols
+        gaussian = [axis for axis, symbol in enumerate(symbols) if symbol in (*self.variances, r)]
+        weights = {m: sum(m[axis] * (3 if symbols[axis] == r else 2) for axis in gaussian) for m in factor}
+        lowest = factor.ring({m: factor[m] for m in factor if weights[m] == min(weights.values())})
+        return bool(lowest.as_expr().is_positive)
+
+
+def collected(expr: sp.Expr) -> sp.Expr:
+    """A sum of results, collected again on its transcendental factors."""
+    if not expr.is_Add:
+        factors = [factor.as_base_exp() for factor in sp.Mul.make_args(expr)]
+        return _product(
+            *(_common_factor_out(collected(base), True) ** e if base.is_Add else base**e for base, e in factors)
+        )
+    groups: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
+    for term in _terms(expr):
+        factors = sp.sift(sp.Mul.make_args(term), _is_transcendental, binary=True)
+        groups[sp.Mul(*factors[0])].append(sp.Mul(*factors[1]))
+    sums = {factor: sp.Add(*parts) for factor, parts in groups.items()}
+    short = {
+        factor: min(s, sp.factor(s), key=sp.count_ops) if s.is_Add and _is_rational(s) else s
+        for factor, s in sums.items()
+    }
+    return _shorter(sp.Add(*(_product(coefficient, factor) for factor, coefficient in short.items())))
+
+
+def _is_transcendental(expr: sp.Expr) -> bool:
+    return expr.has(sp.Function, sp.Integral) and not expr.is_number
+
+
+def _is_rational(expr: sp.Expr) -> bool:
+    return sp.count_ops(expr) < 60 and all(power.exp.is_Integer for power in expr.atoms(sp.Pow))
+
+
+def _terms(expr: sp.Expr) -> list[sp.Expr]:
+    if expr.is_Add:
+        return [part for term in expr.args for part in _terms(term)]
+    inner = next((f for f in sp.Mul.make_args(expr) if f.is_Add and _is_transcendental(f)), None)
+    return [expr] if inner is None else [part * (expr / inner) for part in _terms(inner)]
+
+
+def _common_factor_out(total: sp.Expr, with_numbers: bool = False) -> sp.Expr:
+    """Unlike `sympy.factor_terms`, this looks at one level only, and takes √q out of q."""
+    if not total.is_Add:
+        return total
+    numbers, rests = zip(*(term.as_coeff_Mul() for term in total.args), strict=True)
+    powers = [dict(factor.as_base_exp() for factor in sp.Mul.make_args(rest)) for rest in rests]
+    common = sp.S.One
+    for base in powers[0]:
+        exponents = [term.get(base, sp.S.Zero) for term in powers]
+        if all(e.is_Rational for e in exponents) and (min(exponents) > 0 or max(exponents) < 0):
+            common *= base ** min(exponents, key=abs)
+    unit = sp.gcd_list(numbers) if with_numbers or len({abs(number) for number in numbers}) == 1 else sp.S.One
+    return _product(
+        unit, common, sp.Add(*(_product(n / unit, r / common) for n, r in zip(numbers, rests, strict=True)))
+    )
+
+
+def _shorter(total: sp.Expr) -> sp.Expr:
+    """A common factor comes out of a sum that fits on a line, if the numbers come out with it."""
+    is_even = total.is_Add and len({abs(term.as_coeff_Mul()[0]) for term in total.args}) == 1
+    return _common_factor_out(total) if is_even and len(total.args) < 4 and sp.count_ops(total) < 45 else total
+
+
+def _with_squares(expr: sp.Expr) -> sp.Expr:
+    """(a − b·c)(a + b·c) as a² − b²c²."""
+    if not expr.has(c) or expr.is_Atom:
+        return expr
+    arguments = [_with_squares(argument) for argument in expr.args]
+    if not expr.is_Mul:
+        return expr.func(*arguments)
+    powers = dict(factor.as_base_exp() for factor in arguments if factor.is_Add or factor.is_Pow)
+    for base, exponent in list(powers.items()):
+        mirror = base.xreplace({c: -c})
+        if base.is_Add and mirror != base and base in powers and powers.get(mirror) == exponent:
+            even, odd = base.as_independent(c, as_Add=True)
+            del powers[base], powers[mirror]
+            powers[even**2 - odd**2] = exponent
+    return _product(*(f for f in arguments if not (f.is_Add or f.is_Pow)), *(base**e for base, e in powers.items()))
+
+
+def _product(*factors: sp.Expr) -> sp.Expr:
+    """A product in which SymPy does not spread a number over a sum."""
+    parts = [factor.as_coeff_Mul() for factor in factors]
+    number, rest = sp.Mul(*(part[0] for part in parts)), sp.Mul(*(part[1] for part in parts))
+    return sp.Mul(number, rest, evaluate=False) if rest.is_Add and abs(number) != 1 and number != 0 else number * rest

@@ -1,0 +1,136 @@
+"""A law as a function of keyword arrays: check them, broadcast them, and work through them in blocks."""
+
+import itertools
+import math
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations
+from symgeom.errors import ArgumentError
+from symgeom.numerics.blueprint import Law
+from symgeom.numerics.float64.bounds import Point
+from symgeom.numerics.float64.evaluator import Evaluator
+from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.means import Forecast, angle_of
+
+# Closed forms want blocks that fit the cache; tables want longer ones, to spread their overhead.
+_BLOCKS = {True: 2**15, False: 2**17}
+_WORTH_A_THREAD = 2**17
+# More threads than this would only wait for the interpreter.
+WORKERS = min(os.cpu_count() or 1, 4)
+
+
+def real_array(value: Any, name: str) -> Array:
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufOU" or value is None:
+            raise TypeError
+        return array if array.dtype.kind in "biuf" and array.dtype.itemsize <= 8 else array.astype(float)
+    except (TypeError, ValueError, OverflowError):
+        raise ArgumentError(f"{name} must be a real number or an array of them") from None
+
+
+def broadcast_shape(arrays: Mapping[str, Array]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ArgumentError(f"the shapes do not broadcast: {shapes}") from None
+
+
+def check_values(given: Mapping[str, Any]) -> None:
+    for is_broken, message in violations(given):
+        if is_broken.any():
+            raise ArgumentError(message)
+
+
+def evaluate(law: Law, **arguments: Any) -> Any:
+    given = {name: real_array(value, name) for name, value in arguments.items() if value is not None}
+    check_names(law.kind, (*law.needs, *law.parameters), given)
+    values = np.empty(broadcast_shape(given))
+    if not values.size:
+        return values
+    scalars = {name: np.float64(array.flat[0]) for name, array in given.items() if array.size == 1}
+    arrays = {name: array for name, array in given.items() if name not in scalars}
+    ranges = {name: _extremes(array) for name, array in arrays.items()}
+    least, most = (scalars | {name: np.float64(ends[k]) for name, ends in ranges.items()} for k in (0, 1))
+    with np.errstate(all="ignore"):
+        check_values(scalars)
+        for name in arrays:  # The extremes stand for all, except in the one rule that ties arguments together.
+            check_values({name: np.array([least[name], most[name]])})
+        has_nan = any(ends[2] for ends in ranges.values()) or any(map(math.isnan, scalars.values()))
+        forecast = _forecast(least, most, values.size, has_nan)
+        if law.symmetric:
+            forecast = replace(forecast, variances=tuple(sorted(forecast.variances)))
+        if not arrays:
+            values[...] = Evaluator(law, forecast)(_ordered(law, coordinates(scalars, _where)))
+            return values[()]
+    is_closed = any(branch.closed for branch in law.branches)
+    # Each thread would build tables of its own, so only closed forms run side by side.
+    workers = min(WORKERS, 1 + values.size // _WORTH_A_THREAD) if is_closed else 1
+    spans = itertools.pairwise(values.size * k // workers for k in range(workers + 1))
+    with ThreadPoolExecutor(workers) as pool:
+        fill = partial(_fill, law, forecast, scalars, arrays, values, _BLOCKS[is_closed])
+        list((pool.map if workers > 1 else map)(fill, spans))
+    return values
+
+
+def _fill(
+    law: Law, forecast: Forecast, scalars: Point, arrays: Point, values: Array, block: int, span: tuple[int, int]
+) -> None:
+    evaluator, operands = Evaluator(law, forecast), [*arrays.values(), values]
+    options: Any = ["external_loop", "buffered", "ranged", "delay_bufalloc"]
+    access: Any = [["readonly"]] * len(arrays) + [["writeonly"]]
+    blocks = np.nditer(operands, options, access, [np.float64] * len(operands), buffersize=block)
+    with np.errstate(all="ignore"), blocks:
+        blocks.iterrange = span  # type: ignore[misc]
+        for *parts, out in blocks:
+            at = {**scalars, **dict(zip(arrays, parts, strict=True))}
+            if "distance" in at:
+                check_values(at)
+            out[...] = evaluator(_ordered(law, coordinates(at, _where)))
+
+
+def _ordered(law: Law, at: Point) -> Point:
+    """So that a symmetric law is symmetric to the last bit."""
+    if not law.symmetric:
+        return at
+    return {**at, "q1": np.minimum(at["q1"], at["q2"]), "q2": np.maximum(at["q1"], at["q2"])}
+
+
+def _extremes(array: Array) -> tuple[Any, Any, bool]:
+    """Least and greatest, and whether there is a NaN."""
+    if np.isnan(least := array.min()):
+        return np.fmin.reduce(array, axis=None), np.fmax.reduce(array, axis=None), True
+    return least, array.max(), False
+
+
+def _where(condition: Any, yes: Any, no: Any) -> Any:
+    return np.where(condition, yes, no) if condition.any() else no
+
+
+def _forecast(least: dict[str, Any], most: dict[str, Any], count: int, has_nan: bool) -> Forecast:
+    low, high = coordinates(least, _where), coordinates(most, _where)
+    if np.isinf(high.get("q", 0)):
+        raise ArgumentError("weight_var*activity + bias_var must be finite")
+    spans = []
+    for name in (name for name in VARIANCES if name in low):
+        hi = float(high[name]) if high[name] > 0 else 1.0
+        spans.append((float(low[name]) if low[name] > 0 else min(hi, 1e-8), hi))
+    if len(spans) == 2 and any(lo < hi for lo, hi in spans):  # The two inputs may be swapped.
+        spans = [(min(spans)[0], max(hi for _, hi in spans))] * 2
+    has_one_angle = "c" in least and least["c"] == most["c"]
+    angle = float(angle_of(low["one_minus_c"], low["one_plus_c"])) if has_one_angle else None
+    is_known = (
+        not has_nan
+        and all(low[name] > 0 for name in VARIANCES if name in low)
+        and not {"overlap", "distance"} & set(low)
+    )
+    edge = float(min(high.get("one_minus_c", 1), low.get("one_plus_c", 1))) if is_known else None
+    return Forecast(tuple(spans), angle, count, edge, c_is_exact="c" in least)

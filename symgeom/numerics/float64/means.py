@@ -1,0 +1,166 @@
+"""Ball arithmetic with Gaussian means: by quadrature for a few points, from tables for many."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symgeom.numerics.blueprint import Integrand
+from symgeom.numerics.float64.ball import BALLS, Ball, Balls
+from symgeom.numerics.float64.fit import Axis
+from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.pair import correlate, milliseconds
+from symgeom.numerics.float64.quadrature import SPREAD_TOLERANCE, Function, spread
+from symgeom.numerics.float64.table import Source, Table, checked
+
+Maker = Callable[..., Integrand]
+_TOLERANCE = 1e-12
+_PAIR_BATCH = 48
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What is known of the points to come: the range of q (or of q1 and q2), their one angle if so, their number.
+
+    `edge` is their least distance of c from ±1, given only if every point is known to be finite and in range.
+    """
+
+    variances: tuple[tuple[float, float], ...]
+    angle: float | None = None
+    count: int = 0
+    edge: float | None = None
+    c_is_exact: bool = False
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return min(lo for lo, _ in self.variances), max(hi for _, hi in self.variances)
+
+
+def angle_of(one_minus_c: Any, one_plus_c: Any) -> Array:
+    """arccos |c|."""
+    return 2 * np.arcsin(np.sqrt(np.minimum(one_minus_c, one_plus_c) / 2))
+
+
+class Means(Balls):
+    """For one value of each parameter."""
+
+    def __init__(self, forecast: Forecast, parameters: Sequence[float]) -> None:
+        self.forecast, self.foresight = forecast, 1.0
+        self._parameters = [Ball(np.float64(value)) for value in parameters]
+        self._functions: dict[Maker, Function] = {}
+        self._tables: dict[Hashable, Table] = {}
+
+    def function(self, make: Maker) -> Function:
+        if make not in self._functions:
+            self._functions[make] = Function(make(BALLS, *self._parameters))
+        return self._functions[make]
+
+    def mean(self, make: Maker, q: Ball) -> Ball:
+        """E[f(u)]."""
+        f = self.function(make)
+        source = Source(lambda at: f.mean(at[0]), lambda at: f.mean(at[0]), lambda at: 12, _TOLERANCE)
+        return Ball(*self._look_up(make, source, (Axis(*self.forecast.span, "log"),), [q.mid]))
+
+    def pair(self, make_f: Maker, make_g: Maker, q1: Ball, q2: Ball, one_minus_c: Ball, one_plus_c: Ball) -> Ball:
+        """E[f(u)·g(v)]."""
+        f, g = self.function(make_f), self.function(make_g)
+        variances, parity = [q1.mid] if q1 is q2 else [q1.mid, q2.mid], g.integrand.parity
+
+        def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:
+            return correlate(f.profiles(at[0]), g.profiles(at[-1], side), theta, outer and len(at) == 2)
+
+        mean = _OfAngle(f, g, evaluate, _TOLERANCE, ignores_side=bool(parity))
+        value, error = self._by_angle((make_f, make_g), mean, variances, one_minus_c.mid, one_plus_c.mid)
+        return Ball(np.where(one_minus_c.mid > one_plus_c.mid, -value, value) if parity < 0 else value, error)
+
+    def spread(self, make: Maker, make_slope: Maker, q: Ball, one_minus_c: Ball, one_plus_c: Ball) -> Ball:
+        """E[(f(u) − f(v))²]. Tables hold it divided by the power of the angle with which it vanishes."""
+        f, slope = self.function(make), self.function(make_slope)
+        power = 1 if any(Ball.of(weight).mid for _, _, weight in slope.integrand.deltas) else 2
+
+        def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:
+            if side < 0:
+                return spread(f, slope, at[0], theta, side)
+            theta = max(theta, 1e-30)
+            result = spread(f, slope, at[0], theta, side)
+            return np.where(np.abs(result) < 1e-305, 0, result) / theta**power
+
+        mean = _OfAngle(f, f, evaluate, SPREAD_TOLERANCE, ignores_side=f.integrand.parity > 0)
+        result = self._by_angle(make_slope, mean, [q.mid], one_minus_c.mid, one_plus_c.mid)
+        is_scaled = mean.ignores_side | (one_minus_c.mid <= one_plus_c.mid)
+        factor = np.where(is_scaled, angle_of(one_minus_c.mid, one_plus_c.mid) ** power, 1)
+        return Ball(*np.where(factor == 0, 0, result * factor))
+
+    def _by_angle(self, key: Hashable, mean: "_OfAngle", variances: list[Array], below: Array, above: Array) -> Array:
+        """Look up a mean of variances and angle, in one table for each sign of c."""
+        points, angle = [*variances, angle_of(below, above)], self.forecast.angle
+        spans = self.forecast.variances if len(variances) == 2 else [self.forecast.span]
+        # Without a kink the mean is an even function of the angle.
+        spacing: Any = "linear" if mean.f.integrand.breaks or mean.g.integrand.breaks else "square"
+        angles = Axis(0.0, math.pi / 2, spacing) if angle is None else Axis(angle, angle, "linear")
+        axes = (*(Axis(*span, "log") for span in spans), angles)
+        is_negative = (below > above) & (not mean.ignores_side)
+        result = np.empty((2, len(is_negative)))
+        for side, rows in ((1, np.flatnonzero(~is_negative)), (-1, np.flatnonzero(is_negative))):
+            if len(rows) == len(is_negative):
+                return self._look_up((key, side, len(axes)), mean.source(side), axes, points)
+            if len(rows):
+                part = [axis[rows] for axis in points]
+                result[0][rows], result[1][rows] = self._look_up((key, side, len(axes)), mean.source(side), axes, part)
+        return result
+
+    def _look_up(self, key: Hashable, source: Source, axes: tuple[Axis, ...], points: list[Array]) -> Array:
+        table = self._tables.setdefault(key, Table(source, axes))
+        tests = [(a.lo <= p) & (p <= a.hi) for a, p in zip(axes, points, strict=True) if a.spacing == "log"]
+        if (is_inside := np.logical_and.reduce(tests)).all():
+            return table(points, self.foresight)
+        result = np.empty((2, len(is_inside)))
+        result[:, ~is_inside] = checked(source.at_points([axis[~is_inside] for axis in points]), source.tolerance)
+        if is_inside.any():
+            result[:, is_inside] = table([axis[is_inside] for axis in points], self.foresight)
+        return result
+
+
+@dataclass(frozen=True)
+class _OfAngle:
+    """A two-point mean. `evaluate` takes variances, one angle, the sign of c, and whether to pair all with all."""
+
+    f: Function
+    g: Function
+    evaluate: Callable[[Sequence[Array], float, int, bool], Array]
+    tolerance: float
+    ignores_side: bool
+
+    def source(self, side: int) -> Source:
+        def on_grid(nodes: Sequence[Array]) -> Array:
+            return np.stack([self.evaluate(nodes[:-1], float(theta), side, True) for theta in nodes[-1]], axis=-1)
+
+        return Source(partial(self._at_points, side), on_grid, _grid_cost, self.tolerance, self._blind_axis)
+
+    def _at_points(self, side: int, points: Sequence[Array]) -> Array:
+        *variances, angles = points
+        result = np.empty((3, len(angles)))
+        for batch in np.array_split(np.argsort(angles), 1 + len(angles) // _PAIR_BATCH):
+            self.f.profiles(variances[0][batch])  # Many at once cost little more than one.
+            self.g.profiles(variances[-1][batch])
+            for rows in np.split(batch, np.flatnonzero(np.diff(angles[batch])) + 1):
+                result[:, rows] = self.evaluate([axis[rows] for axis in variances], float(angles[rows[0]]), side, False)
+        return result
+
+    def _blind_axis(self, axes: Sequence[Axis], nodes: Sequence[Array]) -> int | None:
+        """Where both functions have fine detail, the mean has ridges as narrow as that detail, or as the angle."""
+        detail = max(min(p.detail for p in h.profiles(at)) for h, at in ((self.f, nodes[0]), (self.g, nodes[-2])))
+        ridge = max(detail, axes[-1].lo)
+        if nodes[-1].min() - axes[-1].lo > ridge:
+            return len(axes) - 1
+        gaps = [axis.width / len(own) for axis, own in zip(axes[:-1], nodes, strict=False)]
+        return int(np.argmax(gaps)) if len(gaps) == 2 and max(gaps) > ridge else None
+
+
+def _grid_cost(nodes: Sequence[Array]) -> float:
+    pairs = math.prod(map(len, nodes[:-1]))
+    total = sum(min(milliseconds(theta, len(nodes[0]) + len(nodes[-2]), pairs)) for theta in nodes[-1])
+    return total / (1 if pairs == 1 else 3)

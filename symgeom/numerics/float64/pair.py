@@ -1,0 +1,162 @@
+"""E[f(u)·g(v)] from two profiles, for a correlation cos θ with θ in [0, π/2].
+
+On profiles the Gaussian acts as Mehler's kernel, an operator of norm 1. So the L2 errors of the profiles bound the
+error of the mean relative to √(E f²·E g²), which is the accuracy that the kernels promise.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symgeom.numerics.float64.ball import TINY, times_power_of_two
+from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.mesh import NODES, WEIGHTS
+from symgeom.numerics.float64.profile import Profile
+
+_MAX_CELLS = 150_000
+_MAX_SHARP_WORK = 2_000_000
+
+
+class Angle:
+    def __init__(self, theta: float) -> None:
+        self.theta = max(theta, 1e-300)
+        self.is_zero = theta == 0
+        self.cos, self.sin = math.cos(self.theta), math.sin(self.theta)
+        # Given z1, Mehler's kernel is a Gaussian in z2 with mean gain·z1, deviation blur, and this total weight.
+        self.blur = self.sin * math.sqrt(2 / (1 + self.cos**2))
+        self.gain = 1 - (2 * math.sin(self.theta / 2) ** 2) ** 2 / (1 + self.cos**2)
+        self.cell = 2.0 ** math.floor(math.log2(2.4 * self.blur))
+
+    def weight(self, z: Array | float) -> Array:
+        return np.exp(-((self.blur * z) ** 2) / 8) / math.sqrt(math.pi * (1 + self.cos**2))
+
+
+def milliseconds(theta: float, profiles: int, pairs: int, edges: int = 30) -> tuple[float, float]:
+    """The rough cost of the rule on cells and of the rule along the diagonal."""
+    angle = Angle(theta)
+    cells = profiles * 24 / angle.cell
+    return (0.4 + 0.002 * cells if cells < _MAX_CELLS else math.inf), pairs * (0.5 + edges / 60) * (
+        1 + 300 * angle.blur
+    )
+
+
+def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -> Array:
+    """Value, error and scale, for every f with every g if `outer`, else for each f with its own g."""
+    angle = Angle(theta)
+    left, right = np.indices((len(fs), len(gs))) if outer else [np.arange(len(fs))] * 2
+    pairs = [(fs[i], gs[k]) for i, k in zip(left.flat, right.flat, strict=True)]
+    f_norm, f_error, f_shift, f_blur = np.array([(f.norm, f.error, f.shift, f.blur) for f in fs]).T[:, left]
+    g_norm, g_error, g_shift, g_blur = np.array([(g.norm, g.error, g.shift, g.blur) for g in gs]).T[:, right]
+    scale = f_norm * g_norm
+    error = f_norm * g_error + g_norm * f_error + 8 * EPS * scale
+    on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), len(pairs), len(gs[0].edges) ** 2 // 30)
+    if not np.any(error <= 1e-9 * scale):
+        value = np.full(left.shape, np.nan)
+    elif on_cells < on_diagonal:
+        value = _on_cells(fs, gs, angle, outer)
+    else:
+        value = np.reshape([_along_diagonal(f, g, angle) for f, g in pairs], left.shape)
+        error = error + scale * np.sqrt(f_blur * g_blur)
+    result = times_power_of_two(np.array([value, error, scale]), f_shift + g_shift)
+    if fs[0].deltas or gs[0].deltas:  # The norm is infinite, so only a relative error means anything.
+        spikes = np.reshape([_spikes(f, g, angle) for f, g in pairs], (*left.shape, 3))
+        result += np.moveaxis(spikes, -1, 0)
+        result[2] = np.abs(result[0])
+        result[1] = np.where(np.isinf(spikes[..., 0]), -TINY, result[1])  # Deltas that meet are infinite exactly.
+    result[1] += TINY
+    return result
+
+
+def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -> Array:
+    """The kernel is envelope(z1)·envelope(z2)·exp(−κ(z1 − z2)²), so on equal cells it is a banded convolution."""
+    h = angle.cell
+    parts = {id(p): p.cells(h) for p in (*fs, *gs)}
+    first = min(start for start, _ in parts.values())
+    count = max(start + len(weights) for start, weights in parts.values()) - first
+    envelope = np.exp(-((math.tan(angle.theta / 2) * h * (first + np.arange(count)[:, None] + NODES)) ** 2) / 4)
+
+    def stacked(side: list[Profile]) -> Array:
+        stack = np.zeros((count, len(side), len(NODES)))
+        for index, profile in enumerate(side):
+            start, weights = parts[id(profile)]
+            stack[start - first : start - first + len(weights), index] = weights
+        return stack * envelope[:, None]
+
+    a, b = stacked(fs), stacked(gs)
+    kappa = angle.cos * (h / angle.sin) ** 2 / 2
+    band = min(count - 1, math.ceil(math.sqrt(40 / max(kappa, 1e-9))))
+    smoothed = np.zeros_like(b)
+    for offset in range(-band, band + 1):
+        kernel = np.exp(-kappa * (offset + (NODES - NODES[:, None])) ** 2)
+        source = b[max(0, -offset) : count - max(0, offset)]
+        smoothed[max(0, offset) : count - max(0, -offset)] += (source.reshape(-1, len(NODES)) @ kernel).reshape(
+            source.shape
+        )
+    total = np.tensordot(a, smoothed, ((0, 2), (0, 2))) if outer else (a * smoothed).sum(axis=2).T.copy().sum(axis=1)
+    return total / (2 * math.pi * angle.sin)
+
+
+def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
+    """For a narrow kernel: integrate f against the blurred g, with extra cuts where g is sharp."""
+    sharp, step = g.sharp_edges(angle.blur), 2.5 * angle.blur
+    if len(sharp) ** 2 > _MAX_SHARP_WORK and angle.blur > np.diff(sharp).min():
+        return math.nan
+    lattice: Any = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > 1e-18 else []
+    own = f.edges
+    edges = np.unique(
+        np.clip(np.concatenate([own, g.edges / angle.gain, np.divide(lattice, angle.gain)]), own[0], own[-1])
+    )
+    length = np.diff(edges)[:, None]
+    z = (edges[:-1, None] + length * NODES).ravel()
+    inner = g.blurred(angle.gain * z, angle.blur) if angle.blur > 1e-18 else g(z)
+    return float(np.sum(f(z) * angle.weight(z) * inner * (length * WEIGHTS).ravel()))
+
+
+def _spikes(f: Profile, g: Profile, angle: Angle) -> tuple[float, float, float]:
+    terms = [_two_spikes(a, b, angle) for a in f.deltas for b in g.deltas]
+    terms += [_one_spike(delta, other, angle) for own, other in ((f, g), (g, f)) for delta in own.deltas]
+    return sum(value for value, _ in terms), sum(error for _, error in terms), 0.0
+
+
+def _one_spike(delta: tuple[float, int, float], other: Profile, angle: Angle) -> tuple[float, float]:
+    z, order, weight = delta
+    _, nodes, masses = other.window(np.array([angle.gain * z]), angle.blur)
+    residual = z * angle.sin / (1 + angle.cos**2) - angle.cos * angle.blur / angle.sin * nodes
+    factor = weight * angle.weight(z) * np.exp(-z * z / 4) / np.float64(angle.sin) ** order
+    value = factor * np.sum(masses * special.eval_hermitenorm(order, residual))
+    error = abs(factor) * (other.error + 4 * EPS * other.peak) * (2 + abs(z) * angle.sin) ** order
+    value, error = times_power_of_two([value, error + EPS * z * z * abs(value)], other.shift)
+    return value, error
+
+
+def _two_spikes(a: tuple[float, int, float], b: tuple[float, int, float], angle: Angle) -> tuple[float, float]:
+    """A derivative of the density at one point."""
+    (z1, m, w1), (z2, n, w2) = a, b
+    if angle.is_zero:
+        return (math.copysign(math.inf, w1 * w2) if m == n == 0 else math.nan) if z1 == z2 else 0.0, 0.0
+    sin, cos, gap = np.float64(angle.sin), angle.cos, 2 * math.sin(angle.theta / 2) ** 2
+    exponent = ((z1 - z2) / sin) ** 2 / 2 + z1 * z2 / (1 + cos)
+    density = w1 * w2 * np.exp(-exponent) / (2 * math.pi * sin)
+    if density == 0:
+        return 0.0, 0.0
+    r1, r2 = (z1 - z2 + gap * z2) / sin, (z2 - z1 + gap * z1) / sin
+
+    @cache
+    def hermite(i: int, k: int, sign: int) -> float:
+        """With sign 1, the sum of the sizes of the terms."""
+        if min(i, k) < 0 or i == k == 0:
+            return float(i == k == 0)
+        lead, (i1, k1) = (r1, (i - 1, k)) if i else (r2, (i, k - 1))
+        own, cross = (
+            (i1 * hermite(i1 - 1, k1, sign), k1 * hermite(i1, k1 - 1, sign))
+            if i
+            else (k1 * hermite(0, k1 - 1, sign), 0)
+        )
+        return (abs(lead) if sign > 0 else lead) * hermite(i1, k1, sign) + sign * own + cos * cross
+
+    roundings = 8 + 2 * abs(exponent) + abs(z1 - z2) * (abs(z1) + abs(z2)) / sin**2
+    density /= sin ** (m + n)
+    return density * hermite(m, n, -1), abs(density) * hermite(m, n, 1) * EPS * roundings

@@ -1,0 +1,137 @@
+"""One side of a two-point mean: f(s·z)·exp(−z²/4) as a piecewise polynomial in z, whose L2 norm is that of f."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.polynomial import hermite_e, legendre
+from scipy.interpolate import PPoly
+
+from symgeom.numerics.float64.ball import Ball
+from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.mesh import LEAST_EXPONENT, NODES, ORDER, TO_LEGENDRE, WEIGHTS, Mesher
+
+_TO_POWERS = np.array(
+    [[(-1) ** (n + k) * math.comb(n, k) * math.comb(n + k, k) for k in range(ORDER)] for n in range(ORDER)], float
+)
+_HERMITE_NODES, _HERMITE_WEIGHTS = hermite_e.hermegauss(ORDER // 2)
+# A Gaussian is negligible beyond this many deviations, and the rule integrates it between these cuts.
+REACH = 8.6
+_WINDOW = np.linspace(-REACH, REACH, 5)
+
+
+@dataclass
+class Profile:
+    """The function is curve(side·z)·2^shift. Deltas are (z, order, weight), in terms of z and without the shift."""
+
+    curve: PPoly
+    kinks: Array
+    deltas: list[tuple[float, int, float]]
+    shift: float
+    norm: float
+    error: float
+    peak: float
+    blur: float  # the relative error that rounding z causes at narrow features
+    detail: float  # the width of the narrowest panel on which the function really changes
+    side: int = 1
+    _cells: dict[float, tuple[int, Array]] = field(default_factory=dict)
+
+    def __call__(self, z: Array) -> Array:
+        return np.nan_to_num(self.curve(self.side * z), copy=False)
+
+    @property
+    def edges(self) -> Array:
+        return self.side * self.curve.x[:: self.side]
+
+    def mirrored(self) -> "Profile":
+        deltas = [(-z, order, weight * (-1) ** order) for z, order, weight in self.deltas]
+        return replace(self, kinks=-self.kinks, deltas=deltas, side=-self.side, _cells={})
+
+    def sharp_edges(self, blur: float) -> Array:
+        """The edges that a Gaussian of this width cannot take for smooth."""
+        edges = self.edges
+        is_narrow = np.diff(edges) < 2.5 * REACH * blur
+        return np.unique(np.concatenate([self.kinks, edges[:-1][is_narrow], edges[1:][is_narrow]]))
+
+    def cells(self, width: float) -> tuple[int, Array]:
+        """Weights at the nodes of equal cells that integrate the function against anything smooth on a cell.
+
+        Returns the number of the first cell too. Kinks, spikes and oscillations inside a cell all drop out here.
+        """
+        if width not in self._cells:
+            edges = self.edges / width
+            first, last = math.floor(edges[0]), math.ceil(edges[-1])
+            weights = self((np.arange(first, last)[:, None] + NODES) * width) * WEIGHTS
+            is_cut = np.zeros(last - first, bool)
+            is_cut[np.floor(edges[edges % 1 != 0]).astype(int) - first] = True
+            cut = np.flatnonzero(is_cut) + first
+            points = np.unique(np.concatenate([edges, cut, cut + 1]))
+            cell = np.floor(points[:-1]).astype(int)
+            is_inside = is_cut[np.minimum(cell, last - 1) - first]
+            lo, length, cell = points[:-1][is_inside], np.diff(points)[is_inside, None], cell[is_inside]
+            masses = self((lo[:, None] + length * NODES) * width) * length * WEIGHTS
+            basis = legendre.legvander(2 * ((lo - cell)[:, None] + length * NODES) - 1, ORDER - 1)
+            weights[is_cut] = 0
+            np.add.at(weights, cell - first, np.einsum("pn,pnk->pk", masses, basis) @ TO_LEGENDRE.T)
+            if len(self._cells) > 12 or weights.size > 50_000:
+                return first, weights * width
+            self._cells[width] = first, weights * width
+        return self._cells[width]
+
+    def blurred(self, centres: Array, blur: float) -> Array:
+        """The mean of the function at centre + blur·ε, for a narrow Gaussian."""
+        sharp = self.sharp_edges(blur)
+        is_near = np.searchsorted(sharp, centres + REACH * blur) > np.searchsorted(sharp, centres - REACH * blur)
+        means = self(centres[:, None] + blur * _HERMITE_NODES) @ (_HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum())
+        near = np.flatnonzero(is_near)
+        for rows in np.array_split(near, 1 + len(near) * (4 + len(sharp)) // 200_000) if len(near) else []:
+            row, _, masses = self.window(centres[rows], blur)
+            means[rows] = np.bincount(row, masses.sum(axis=1), len(rows))
+        return means
+
+    def window(self, centres: Array, blur: float) -> tuple[Array, Array, Array]:
+        """A rule in ε for the function at centre + blur·ε, cut at every edge: each panel's row, nodes and masses."""
+        edges = self.edges
+        start, stop = (
+            np.searchsorted(edges, centres - REACH * blur),
+            np.searchsorted(edges, centres + REACH * blur, "right"),
+        )
+        nearby = edges[np.minimum(start[:, None] + np.arange((stop - start).max()), len(edges) - 1)]
+        cuts = np.clip((nearby - centres[:, None]) / blur, -REACH, REACH)
+        cuts = np.sort(np.hstack([cuts, np.broadcast_to(_WINDOW, (len(centres), len(_WINDOW)))]), axis=1)
+        row, column = np.nonzero(np.diff(cuts, axis=1) > 0)
+        length = (cuts[row, column + 1] - cuts[row, column])[:, None]
+        nodes, centre = cuts[row, column][:, None] + length * NODES, centres[row, None]
+        z = centre + blur * nodes
+        z = np.where(z == centre, np.nextafter(z, nodes * np.inf), z)  # Stay on the right side of an edge.
+        return row, nodes, self(z) * np.exp(-(nodes**2) / 2) * length * WEIGHTS / math.sqrt(2 * math.pi)
+
+
+def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
+    panels = mesher.resolve(deviations, norm=2)
+    deltas = [(float(Ball.of(k).flat().mid), n, float(Ball.of(w).flat().mid)) for k, n, w in mesher.integrand.deltas]
+    starts = np.searchsorted(panels.owner, np.arange(len(deviations) + 1))
+    result = []
+    for index, s in enumerate(deviations):
+        rows = np.arange(starts[index], starts[index + 1])
+        norm, error = float(panels.size[index]), float(panels.error[index])
+        masses = panels.width[rows] * (panels.values[rows] ** 2 @ WEIGHTS)
+        felt = np.flatnonzero((masses > 1e-33 * norm**2) & (panels.shift[index] > LEAST_EXPONENT))
+        rows = rows[felt[0] : felt[-1] + 1] if len(felt) else rows[len(rows) // 2 :][:1]
+        values, width = panels.values[rows] * bool(len(felt)), panels.width[rows]
+        # Two steps, since the powers are well conditioned only once the coefficients decay.
+        series = values @ TO_LEGENDRE
+        series[width < 1e-15, 1:] = 0
+        powers = series @ _TO_POWERS
+        error += EPS * math.sqrt(width @ np.abs(powers).sum(axis=1) ** 2)
+        powers /= np.maximum(width, 1e-15)[:, None] ** np.arange(ORDER)
+        edges = np.append(panels.lo[rows], panels.hi[rows[-1]])
+        curve = PPoly.construct_fast(np.ascontiguousarray(powers.T[::-1]), edges, extrapolate=False)
+        blur = EPS * float(np.abs(edges[1:]) @ np.ptp(values, axis=1) ** 2) / norm**2 if norm else 0.0
+        scaled = [(place / s, order, weight / s ** (order + 1)) for place, order, weight in deltas if weight]
+        peak = float(np.abs(values).max())
+        detail = float(width[np.abs(series[:, 12]) > 1e-14 * peak].min(initial=1))
+        result.append(
+            Profile(curve, mesher.breaks / s, scaled, float(panels.shift[index]), norm, error, peak, blur, detail)
+        )
+    return result

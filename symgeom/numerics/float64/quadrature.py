@@ -1,0 +1,114 @@
+"""The three Gaussian means that laws are made of, by quadrature. Each returns value, error and scale, stacked."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import hermite_e
+from scipy import special
+
+from symgeom.numerics.blueprint import Integrand
+from symgeom.numerics.float64.ball import TINY, Ball, times_power_of_two
+from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.mesh import WEIGHTS, Mesher
+from symgeom.numerics.float64.pair import correlate
+from symgeom.numerics.float64.profile import Profile, profiles
+
+SPREAD_TOLERANCE = 8e-11
+_BATCH = 64
+_MAX_SLOPE_PANELS = 2000
+
+
+class Function:
+    """An integrand at fixed parameters, which remembers the profiles that it was last asked for."""
+
+    def __init__(self, integrand: Integrand) -> None:
+        self.integrand = integrand
+        self._mesher = Mesher(integrand)
+        self._profiles: dict[tuple[float, int], Profile] = {}
+
+    def profiles(self, variances: Array, side: int = 1) -> list[Profile]:
+        wanted = variances.tolist()
+        if len(self._profiles) > 4 * _BATCH and any((q, 1) not in self._profiles for q in wanted):
+            self._profiles.clear()
+        if missing := sorted({q for q in wanted if (q, 1) not in self._profiles}):
+            for q, profile in zip(missing, profiles(self._mesher, np.sqrt(missing)), strict=True):
+                self._profiles[q, 1], self._profiles[q, -1] = profile, profile.mirrored()
+        return [self._profiles[q, side] for q in wanted]
+
+    def mean(self, variances: Array) -> Array:
+        """E[f(u)], on the scale of E|f(u)|."""
+        distinct, index = np.unique(variances, return_inverse=True)
+        parts = [self._mean(np.sqrt(part)) for part in np.array_split(distinct, 1 + len(distinct) // _BATCH)]
+        return np.hstack(parts)[:, index]
+
+    def _mean(self, deviations: Array) -> Array:
+        panels = self._mesher.resolve(deviations, norm=1)
+        total = np.bincount(panels.owner, panels.width * (panels.values @ WEIGHTS), len(deviations))
+        result = times_power_of_two(np.array([total, panels.error, panels.size]), panels.shift)
+        for place, order, weight in self.integrand.deltas:
+            z, weight = Ball.of(place).flat().mid / deviations, Ball.of(weight).flat()
+            density = np.exp(-z * z / 2) / deviations ** (order + 1)
+            size = np.where(density == 0, 0, density * np.abs(hermite_e.hermeval(1j * z, [0] * order + [1])))
+            result[0] += weight.mid * np.where(density == 0, 0, density * special.eval_hermitenorm(order, z))
+            result[1] += size * (weight.rad + abs(weight.mid) * EPS * (4 + 3 * np.minimum(z * z, 2000)))
+            result[2] += size * abs(weight.mid)
+        result[1] += TINY
+        return result / math.sqrt(2 * math.pi)
+
+
+def spread(f: Function, slope: Function, variances: Array, theta: float, side: int) -> Array:
+    """E[(f(u) − f(v))²] at equal variances and correlation side·cos θ, on its own scale."""
+    if theta == 0 and side > 0:
+        return np.zeros((3, len(variances)))
+    own = f.profiles(variances)
+    norm, fault = times_power_of_two([[p.norm for p in own], [p.error for p in own]], [p.shift for p in own])
+    norm, fault = norm / (2 * math.pi) ** 0.25, fault / (2 * math.pi) ** 0.25
+    value, error = np.zeros(len(own)), np.full(len(own), np.inf)
+    if side < 0 or theta > 1e-6:
+        value = 2 * (norm**2 - correlate(own, f.profiles(variances, side), theta, outer=False)[0])
+        # An error in f moves both terms alike. Only the rounding of the two sums does not cancel.
+        error = 4 * fault * (np.sqrt(np.abs(value)) + fault) + 30 * EPS * norm**2 + TINY
+    if np.any(is_lost := ~(error <= SPREAD_TOLERANCE * value / 14 + 1e-305) & np.isfinite(fault)):
+        value[is_lost], error[is_lost] = _by_slopes(slope, variances[is_lost], theta if side > 0 else math.pi - theta)
+    return np.array([value, error, value])
+
+
+def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
+    """Price's theorem: the spread is 2q·∫ E[f′(u)·f′(v)]·sin t dt over the angle, in which nothing cancels."""
+
+    def integrand(t: float) -> Array:
+        side = 1 if t <= math.pi / 2 else -1
+        mirror = slope.profiles(variances, side)
+        return correlate(slope.profiles(variances), mirror, min(t, math.pi - t), outer=False)[:2] * math.sin(t)
+
+    if max(len(profile.edges) for profile in slope.profiles(variances)) > _MAX_SLOPE_PANELS:
+        return np.full((2, len(variances)), np.nan)
+    finest = max(1e-9, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
+    cuts = [angle / 4**k for k in range(max(0, math.ceil(math.log(angle / finest, 4))) + 1)] + [0.0]
+    total = np.zeros((2, len(variances)))
+    for hi, lo in itertools.pairwise(cuts):
+        orders = (1, 2) if hi < 1e-11 * finest else (2, 3, 5) if hi < 0.01 * finest else (7, 10, 16)
+        total += _adaptive(integrand, lo, hi, np.abs(total[0]), orders, depth=6)
+    return 2 * variances * total + [[0], [TINY]]
+
+
+def _adaptive(
+    integrand: Callable[[float], Array], lo: float, hi: float, scale: Array, orders: tuple[int, ...], depth: int
+) -> Array:
+    previous = np.inf
+    for order in orders:
+        nodes, weights = special.roots_sh_legendre(order)
+        result = (hi - lo) * np.tensordot(weights, [integrand(lo + (hi - lo) * node) for node in nodes], 1)
+        change, previous = np.abs(result[0] - previous), result[0].copy()
+        if np.all(change <= 5e-12 * np.maximum(scale, np.abs(result[0])) + result[1]) or not np.isfinite(result).all():
+            break
+    else:
+        if depth:
+            middle, scale = (lo + hi) / 2, np.maximum(scale, np.abs(result[0]))
+            return np.add(
+                *(_adaptive(integrand, *half, scale, (7, 10), depth - 1) for half in ((lo, middle), (middle, hi)))
+            )
+    result[1] += change
+    return result

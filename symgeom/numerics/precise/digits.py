@@ -1,0 +1,208 @@
+"""A law to so many digits: the precision rises until they are certain."""
+
+import random
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import cache, partial
+from typing import Any
+
+import mpmath
+
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations, whole
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
+from symgeom.mpfunctions import context
+from symgeom.numerics.blueprint import Branch, Integrand, Law
+from symgeom.numerics.precise.gaussian import mean, pair
+
+MAX_DIGITS = 1000
+_GUARD = 7
+
+
+class Digits(mpmath.mpf):
+    """An mpmath number that prints all of its digits, whatever the global precision."""
+
+    digits = 15
+
+    @classmethod
+    def of(cls, value: Any, digits: int) -> "Digits":
+        number = object.__new__(cls)
+        number._mpf_, number.digits = context(digits + 5).mpf(value)._mpf_, digits
+        return number
+
+    def __str__(self) -> str:
+        return mpmath.nstr(self, self.digits)
+
+    def __repr__(self) -> str:
+        return f"mpf('{self}')"
+
+
+class _Jittered:
+    """mpmath with every result moved at random within its error. The scatter of a few runs shows what survives."""
+
+    def __init__(self, digits: int, parameters: list[Fraction]) -> None:
+        self._mp, self._digits, self._random = context(digits + 5), digits, random.Random(0)
+        self._mean, self._pair = cache(mean), cache(pair)
+        self._bound = cache(lambda make: lambda mp: make(mp, *(exact(mp, value) for value in parameters)))
+        self.mpf, self.pi, self.e = self._mp.mpf, self._mp.pi, self._mp.e
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        def function(*arguments: Any) -> Any:
+            value = self._mp.re(getattr(self._mp, name)(*map(self.shrunk, arguments)))
+            size = self._mp.Phi(max(arguments[:2])) if name == "Phi2" else abs(value)
+            return self._moved(value, size * self._mp.eps * 1000)
+
+        return function
+
+    @property
+    def pair_count(self) -> int:
+        return self._pair.cache_info().currsize
+
+    def shrunk(self, value: Any) -> Any:
+        """A rounded argument. It moves toward 0, so that a correlation stays in range."""
+        return value * (1 - self._random.uniform(10, 1000) * self._mp.eps)
+
+    def _moved(self, value: Any, error: Any) -> Any:
+        return self.mpf(value) + self._random.uniform(-1, 1) * error if self._mp.isfinite(value) else value
+
+    def mean(self, make: Callable[..., Integrand], q: Any) -> Any:
+        return self._moved(*self._mean(self._bound(make), q, self._digits))
+
+    def pair(self, make_f: Callable[..., Integrand], make_g: Callable[..., Integrand], *at: Any) -> Any:
+        return self._moved(*self._pair(self._bound(make_f), self._bound(make_g), *at, self._digits))
+
+    def spread(self, make: Callable[..., Integrand], slope: Any, q: Any, one_minus_c: Any, one_plus_c: Any) -> Any:
+        if not one_plus_c and self._bound(make)(self._mp).parity > 0:
+            return self._mp.zero
+        return 2 * (self.pair(make, make, q, q, 0, 2) - self.pair(make, make, q, q, one_minus_c, one_plus_c))
+
+
+def exact(mp: Any, value: Fraction) -> Any:
+    return mp.mpf(value.numerator) / value.denominator
+
+
+def fraction(value: Any, name: str) -> Fraction:
+    """Text is an exact decimal, and a float is exactly the binary number that it holds."""
+    try:
+        if hasattr(value, "_mpf_") and not hasattr(value, "denominator"):
+            if not mpmath.isfinite(value) or abs(value._mpf_[2]) > 10**5:
+                raise ValueError
+            return Fraction(*mpmath.libmp.to_rational(value._mpf_))
+        if len(str(value).lower().partition("e")[2]) > 5:
+            raise ValueError
+        return (
+            Fraction(str(value)) if isinstance(value, str) or hasattr(value, "denominator") else Fraction(float(value))
+        )
+    except (TypeError, ValueError, OverflowError, ZeroDivisionError):
+        raise ArgumentError(f"{name} must be one finite real number, not {str(value)[:40]!r}") from None
+
+
+def exact_coordinates(given: Mapping[str, Fraction]) -> dict[str, Fraction]:
+    at = coordinates(given, lambda test, yes, no: yes if test else no)
+    return {name: Fraction(value) for name, value in at.items()}
+
+
+def check_digits(digits: Any) -> int:
+    return whole(digits, "digits", 1, MAX_DIGITS)
+
+
+def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:
+    digits = check_digits(digits)
+    given = {name: fraction(value, name) for name, value in arguments.items() if value is not None}
+    check_names(law.kind, (*law.needs, *law.parameters), given)
+    for is_broken, message in violations(given):
+        if is_broken:
+            raise ArgumentError(message)
+    at = exact_coordinates(given)
+    mp = context(2 * digits + 50)
+    numbers = {name: exact(mp, value) for name, value in at.items()}
+    try:
+        branch = next(b for b in law.branches if b.when is None or b.when(mp, **numbers))
+    except (StopIteration, ZeroDivisionError, TypeError):
+        raise UndefinedError(f"{law.name} has no value: the activation is not defined at these parameters") from None
+    if branch.undefined:
+        raise UndefinedError(f"{law.name} has no value here: {branch.undefined}")
+    return Digits.of(branch.infinite * mp.inf if branch.infinite else _in_branch(law, branch, at, digits), digits)
+
+
+def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> Any:
+    if law.name == "xi" and at["one_minus_c"] == 0:
+        return 0
+    is_limit = any(at[name] == 0 for name in VARIANCES if name in at)
+    # A closed form is cheap, so it may go far before its cancellation is given up on.
+    routes = [(branch.closed, 3 * digits + 250)] if branch.closed else []
+    routes += (
+        [] if is_limit else [(route, 2 * digits + 20 if law.signed else digits + 200) for route in branch.integrals]
+    )
+    failure = AccuracyError(f"{law.name} cannot be computed to {digits} digits here: its terms cancel")
+    bound = None
+    for route, ceiling in routes:
+        scatter = partial(_scatter, law, route, at)
+        try:
+            # A rough quadrature shows how large the integrand is, which the terms of a closed form do not.
+            if law.signed and bound is not None and bound <= scatter(12)[1] / 10 ** (2 * digits + 8):
+                break
+            value, bound = _settled(scatter, digits, ceiling)
+        except ZeroDivisionError:
+            continue
+        except AccuracyError as error:
+            failure = AccuracyError(f"{law.name} cannot be computed to {digits} digits here: {error}")
+            continue
+        if value is not None:
+            return value
+        if law.signed and route is not branch.closed:
+            break
+    else:
+        if is_limit:
+            return _limit(law, branch, at, digits)
+        raise failure
+    # Nothing is left of its terms. At c = 0 or ±1, and in a derivative, symmetry does that; elsewhere it is a tail.
+    if at.get("c", 0) not in (-1, 0, 1) and not law.name.startswith("d_"):
+        raise AccuracyError(f"{law.name} is below 1e-{2 * digits + 20} of its scale here, too small to be resolved")
+    return 0
+
+
+def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], working: int) -> tuple[Any, Any]:
+    mp, arithmetic = context(working + 5), _Jittered(working, [at[name] for name in law.parameters])
+    given = {name: exact(mp, value) for name, value in at.items()}
+    is_closed = any(route is branch.closed for branch in law.branches)  # A quadrature is too costly to repeat.
+    runs = ({name: arithmetic.shrunk(value) for name, value in given.items()} if is_closed else given for _ in range(4))
+    first, *others = (mp.mpf(route(arithmetic, **run)) for run in runs)
+    if mp.isnan(first) or (
+        mp.isinf(first) and arithmetic.pair_count > 1
+    ):  # An infinite term may cancel against another.
+        raise ZeroDivisionError
+    return first, 0 if mp.isinf(first) else max(abs(first - other) for other in others)
+
+
+def _settled(scatter: Callable[[int], tuple[Any, Any]], digits: int, ceiling: int) -> tuple[Any, Any]:
+    """The value, or else None and a bound on its size."""
+    mp, working = context(15), digits + _GUARD
+    while True:
+        value, error = scatter(working)
+        if error <= abs(value) * mp.mpf(10) ** -(digits + 3):
+            return value, None
+        if working >= ceiling:
+            return None, abs(value) + error
+        found = int(mp.log10(abs(value) / error)) if abs(value) > 1000 * error else -working // 2
+        working = min(ceiling, working + digits + _GUARD - found)
+
+
+def _limit(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> Any:
+    """At variance 0: a value that settles is the limit; one that keeps falling is 0, or growing, infinite."""
+    mp = context(digits + 5)
+    near, nearer = (
+        mp.mpf(
+            _in_branch(
+                law,
+                branch,
+                {n: v or Fraction(1, 10**power) if n in VARIANCES else v for n, v in at.items()},
+                digits + 2,
+            )
+        )
+        for power in (2 * digits + 10, 2 * digits + 30)
+    )
+    if near == nearer or abs(near - nearer) <= abs(nearer) * mp.mpf(10) ** -(digits + 1):
+        return nearer
+    if not 1e-3 * abs(near) < abs(nearer) < 1e3 * abs(near):
+        return 0 if abs(nearer) < abs(near) else mp.sign(nearer) * mp.inf
+    raise AccuracyError(f"{law.name} nears its value at variance 0 too slowly to be read off")

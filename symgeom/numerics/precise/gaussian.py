@@ -1,0 +1,165 @@
+"""Gaussian means in one and two variables, each with a bound on its error."""
+
+import itertools
+import math
+from collections import defaultdict
+from functools import lru_cache
+from operator import mul
+from typing import Any
+
+from mpmath.libmp import MPZ
+
+from symgeom.errors import AccuracyError
+from symgeom.mpfunctions import context
+from symgeom.numerics.precise.panels import Maker, Resolved, resolve
+
+_MAX_EDGE_PAIRS = 40_000
+
+
+def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
+    """E[f(u)], to so many digits of E|f(u)|."""
+    mp = context(digits + 15)
+    f = resolve(make, q, 1, 1, digits)
+    spikes = [mp.mpf(weight) for _, order, weight in f.deltas if order == 0]
+    parts = [
+        (p.hi - p.lo) * p.unit * mp.fsum(mp.mpf(c) / (1 - 4 * k * k) for k, c in enumerate(p.coefficients[::2]))
+        for p in f.panels
+    ]
+    error = f.error + mp.fsum(spikes, absolute=True) * mp.mpf(10) ** -(digits + 5)
+    return mp.fsum(parts + spikes) / mp.sqrt(2 * mp.pi), mp.mpf(error)
+
+
+def pair(
+    make_f: Maker, make_g: Maker, q1: Any, q2: Any, one_minus_c: Any, one_plus_c: Any, digits: int
+) -> tuple[Any, Any]:
+    """E[f(u)·g(v)], to so many digits of √(E f²·E g²).
+
+    For c > 0 the density is envelope(z1)·envelope(z2)·N(z1 − z2; σ²). The enveloped functions are piecewise
+    polynomials, so integration by parts leaves only the jumps of their derivatives at the panels' edges, against
+    repeated integrals of N. The cost does not grow as c nears ±1.
+    """
+    mp = context(digits + 15)
+    side = 1 if one_minus_c <= one_plus_c else -1
+    gap = mp.mpf(min(one_minus_c, one_plus_c))
+    if 1 - gap < mp.mpf(10) ** -(digits + 3):  # The correlation is below the error.
+        (a, a_error), (b, b_error) = mean(make_f, q1, digits), mean(make_g, q2, digits)
+        return a * b, (abs(a) + a_error) * b_error + abs(b) * a_error
+    f = resolve(make_f, q1, 1 / (2 - gap), 2, digits)
+    g = f if make_f is make_g and q1 == q2 else resolve(make_g, q2, 1 / (2 - gap), 2, digits)
+    if len(f.panels) * len(g.panels) > _MAX_EDGE_PAIRS:
+        raise AccuracyError("the integrand oscillates too fast, or is too singular, for a two-point quadrature")
+    if not (f.panels or f.deltas) or not (g.panels or g.deltas):
+        return mp.zero, mp.zero
+    variance = gap * (2 - gap) / (1 - gap)
+    sharpness = 1 / mp.sqrt(min(variance, 1)) if variance else 1
+    f_size, g_size = (h.size + mp.fsum(abs(w) * sharpness ** (n + 0.5) for _, n, w in h.deltas) for h in (f, g))
+    total = _edge_sum(f, g, side, variance, mp.mpf(f_size), mp.mpf(g_size), digits + 3)
+    error = f_size * g.error + g_size * f.error + f_size * g_size * mp.mpf(10) ** -(digits + 2)
+    return mp.mpf(total) / mp.sqrt(2 * mp.pi * (1 - gap)), mp.mpf(error) * min(1 / mp.sqrt(1 - gap), 50)
+
+
+def _edge_sum(f: Resolved, g: Resolved, side: int, variance: Any, f_size: Any, g_size: Any, digits: int) -> Any:
+    """Σ ±(jump of F^(m) at a)·(jump of G^(n) at b)·N_(m+n+2)(a − b), in integers wide enough for its cancellation."""
+    rough = context(15)
+    edges = [
+        abs(z) for h in (f, g) for z in (*(z for z, _, _ in h.deltas), *(e for p in h.panels for e in (p.lo, p.hi)))
+    ]
+    degree = max((len(p.coefficients) for h in (f, g) for p in h.panels), default=0)
+    length = 2 * max(edges) + rough.sqrt(variance * (degree + 1)) + 1
+    lowest = max((order + 1 for h in (f, g) for _, order, _ in h.deltas), default=0)
+    # In this unit of length the repeated integrals, of size t^n/n!, stay below exp(length/unit).
+    exponent = rough.mag(4 * length / (degree + 4))
+    growth = [_growth(h, size, rough.ldexp(1, exponent)) for h, size in ((f, f_size), (g, g_size))]
+    bits = math.ceil(3.33 * digits + sum(growth)) + degree + 30
+    mp = context(math.ceil(bits / 3.32 / 20) * 20 + 20)
+    unit = mp.ldexp(1, exponent)
+    variance = mp.mpf(variance) / unit**2
+    left = _jumps(f, mp, -1, unit, f_size, lowest, bits - growth[0])
+    right = _jumps(g, mp, side, unit, g_size, lowest, bits - growth[1])
+    count = max(map(len, left.values())) + max(map(len, right.values()))
+    # Each row is packed into one integer, so that a single product convolves two rows.
+    size = sum(max(abs(jump) for row in h.values() for jump in row).bit_length() for h in (left, right)) // 8 + 6
+    rows, columns = ({z: _packed(row, size) for z, row in h.items()} for h in (left, right))
+    for a, row in left.items():  # Mirroring f supplies the signs of integration by parts.
+        if not variance and any(row[:lowest]) and any(right.get(-a, [])[:lowest]):
+            if lowest > 1:
+                raise AccuracyError("derivatives of deltas meet at c = ±1")
+            return mp.inf * row[0] * right[-a][0]
+    total, by_distance = 0, defaultdict(list)
+    for a, b in itertools.product(rows, columns):
+        by_distance[-a - b].append((a, b))
+    for t, pairs in by_distance.items():
+        if integrals := _repeated_integrals(mp, t, variance, 2 - 2 * lowest, count, bits):
+            total += sum(map(mul, _unpacked(sum(rows[a] * columns[b] for a, b in pairs), size, count), integrals))
+    return mp.ldexp(total, sum(growth) - 3 * bits) * unit * f_size * g_size
+
+
+def _packed(values: list[int], size: int) -> Any:
+    """Signed numbers as the digits of one number, `size` bytes to a digit."""
+    half = 1 << (8 * size - 1)
+    digits = b"".join(int(value + half).to_bytes(size, "little") for value in values)
+    return MPZ(int.from_bytes(digits, "little") - _halves(size, len(values)))
+
+
+def _unpacked(number: Any, size: int, count: int) -> list[int]:
+    digits, half = (int(number) + _halves(size, count)).to_bytes(size * count, "little"), 1 << (8 * size - 1)
+    return [int.from_bytes(digits[k * size : (k + 1) * size], "little") - half for k in range(count)]
+
+
+def _halves(size: int, count: int) -> int:
+    return int.from_bytes((bytes(size - 1) + b"\x80") * count, "little")
+
+
+def _growth(h: Resolved, size: Any, unit: Any) -> int:
+    """Bits by which a derivative of a panel's polynomial can exceed the function."""
+    rough, most = context(15), 0.0
+    for p in h.panels:
+        start, step = rough.mag(p.unit / size), float(rough.log(4 * unit / (p.hi - p.lo), 2))
+        for k, coefficient in enumerate(p.coefficients):
+            most = max(most, abs(coefficient).bit_length() + start + k * max(step, 0) + math.log2(math.factorial(k)))
+    return math.ceil(most) + 8
+
+
+def _jumps(h: Resolved, mp: Any, side: int, unit: Any, size: Any, lowest: int, bits: int) -> dict[Any, list[int]]:
+    """At each edge of h(side·z), the jumps of its derivatives from order −lowest up; deltas are the negative orders."""
+    jumps: dict[Any, dict[int, Any]] = defaultdict(lambda: defaultdict(int))
+    for z, order, weight in h.deltas:
+        jumps[side * mp.mpf(z) / unit][-1 - order] += side**order * mp.mpf(weight) / unit ** (order + 1)
+    for p in h.panels:
+        lo, hi, factor = mp.mpf(p.lo) / unit, mp.mpf(p.hi) / unit, mp.mpf(p.unit)
+        for m, row in enumerate(_end_derivatives(len(p.coefficients))):
+            even, odd = (sum(map(mul, row[k::2], p.coefficients[k::2])) for k in (0, 1))
+            jumps[side * lo][m] += side ** (m + 1) * (-1) ** m * (even - odd) * factor
+            jumps[side * hi][m] -= side ** (m + 1) * (even + odd) * factor
+            factor *= 2 / (hi - lo)
+    scale = mp.ldexp(1, bits) / size
+    return {z: [int(row[m] * scale) for m in range(-lowest, max(row) + 1)] for z, row in jumps.items()} or {
+        mp.zero: [0]
+    }
+
+
+@lru_cache(maxsize=64)
+def _end_derivatives(count: int) -> list[list[int]]:
+    """Row m holds the m-th derivatives of the Chebyshev polynomials at 1."""
+    rows = [[MPZ(1)] * count]
+    for m in range(count - 1):
+        rows.append([value * (k * k - m * m) // (2 * m + 1) for k, value in enumerate(rows[-1])])
+    return rows[:count]
+
+
+def _repeated_integrals(mp: Any, t: Any, variance: Any, first: int, count: int, bits: int) -> list[int]:
+    """N_first(t), … in fixed point. N_0 is the density, N_1 the CDF, and n·N_(n+1) = t·N_n + σ²·N_(n−1)."""
+    below = [mp.zero] * (1 - first) + [mp.mpf(1 + mp.sign(t)) / 2]
+    if variance and t * t < 3 * bits * variance:
+        deviation = mp.sqrt(variance)
+        below = [mp.npdf(t, 0, deviation), (1 + mp.erf(t / deviation / mp.sqrt(2))) / 2]
+        for n in range(0, first, -1):
+            below.insert(0, (n * below[1] - t * below[0]) / variance)
+    elif t < 0:
+        return []
+    values = [0] * (2 - len(below)) + [MPZ(int(mp.ldexp(value, bits))) for value in below]
+    step, spread = int(mp.ldexp(t, bits)), int(mp.ldexp(variance, bits))
+    start = 2 - len(values)
+    for n in range(1, count + first):
+        values.append(((step * values[-1] + spread * values[-2]) >> bits) // n)
+    return values[first - start :]

@@ -1,0 +1,161 @@
+"""Resolve f(s·z)·exp(−γz²/2) into Chebyshev series on panels, to a given number of digits.
+
+`mpmath.quad` is not used: its tolerance is absolute, it misses distant bumps, and it sums divergent integrals.
+"""
+
+import bisect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from operator import add, mul, sub
+from typing import Any
+
+from mpmath.libmp import MPZ
+
+from symgeom.errors import AccuracyError
+from symgeom.mpfunctions import context
+from symgeom.numerics.blueprint import Integrand
+
+Maker = Callable[[Any], Integrand]
+_HALF_GRID = (2, 5, 9, 14, 20, 32, 56, 128, 1024, 16384)
+_MAX_PANELS = 2500
+
+
+class Diverges(AccuracyError):
+    """The integrand does not die away under the Gaussian."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """unit·Σ coefficients[k]·T_k on [lo, hi], with integer coefficients."""
+
+    lo: Any
+    hi: Any
+    unit: Any
+    coefficients: list[int]
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """Deltas are (z, order, weight), with the envelope multiplied in. `size` is the L1 or L2 norm of the panels."""
+
+    panels: list[Panel]
+    deltas: list[tuple[Any, int, Any]]
+    size: Any
+    error: Any
+
+
+def resolve(make: Maker, variance: Any, gamma: Any, norm: int, digits: int) -> Resolved:
+    mp = _context_for(make, variance, digits)
+    f, s, gamma = make(mp), mp.sqrt(variance), mp.mpf(gamma)
+    breaks = [mp.mpf(place) / s for place in f.breaks]
+    order, bits = 8 * math.ceil(digits / 5), math.ceil(3.33 * digits) + 24
+    nodes, transform = _chebyshev(order, bits)
+    nodes, tolerance = [mp.mpf(node) for node in nodes], mp.mpf(10) ** -digits
+
+    def sample(lo: Any, hi: Any, at: list[Any]) -> list[Any]:
+        piece = f.pieces[bisect.bisect_right(breaks, lo)].value
+        return [piece(s * z) * mp.exp(-gamma * z * z / 2) for z in (lo + (hi - lo) * node for node in at)]
+
+    pending = _initial_panels(make, mp, s, breaks)
+    panels, mass, fault, work = [], mp.zero, mp.zero, 0
+    while pending:
+        probes = [[abs(v) for v in sample(lo, hi, [*nodes[:: order // 4], nodes[-1]])] for lo, hi in pending]
+        bounds = [(hi - lo) * max(probe) ** norm for (lo, hi), probe in zip(pending, probes, strict=True)]
+        total = mass + max(bounds) / order**2
+        fits = []
+        for (lo, hi), bound in zip(pending, bounds, strict=True):
+            if bound <= (tolerance / 1e6) ** norm * total:
+                continue
+            if max(-lo, hi) == _HALF_GRID[-1] and all(abs(z) < _HALF_GRID[-2] for z in breaks):
+                raise Diverges("the integrand grows as fast as the Gaussian falls")
+            values = sample(lo, hi, nodes)
+            if not all(isinstance(value, mp.mpf) and mp.isfinite(value) for value in values):
+                raise AccuracyError(f"the integrand is not real and finite near x = {mp.nstr(s * lo, 6)}")
+            unit = mp.ldexp(1, mp.mag(max(map(abs, values))) - bits)
+            whole = [MPZ(int(value / unit)) for value in values]
+            # An even degree sees only the even part, and an odd one the odd part.
+            parts = [list(map(fold, whole, reversed(whole))) for fold in (add, sub)]
+            coefficients = [sum(map(mul, row, parts[k % 2])) >> bits for k, row in enumerate(transform)]
+            weight = mp.fsum(
+                abs(v) ** norm * mp.sqrt(t * (1 - t)) for v, t in zip(values[::2], nodes[::2], strict=True)
+            )
+            fits.append((Panel(lo, hi, unit, coefficients), (hi - lo) * weight * 6 / order))
+        total, pending, work = mass + mp.fsum(own for _, own in fits), [], work + len(fits)
+        for panel, own in fits:
+            width = panel.hi - panel.lo
+            allowed = tolerance * (total / width) ** (mp.one / norm) / panel.unit
+            kept, dropped = list(panel.coefficients), 0
+            while kept and dropped + abs(kept[-1]) <= max(allowed, 2**12):
+                dropped += abs(kept.pop())
+            if len(kept) <= order - 4:
+                panels.append(Panel(panel.lo, panel.hi, panel.unit, kept))
+                mass, fault = mass + own, fault + width * ((2 * dropped + order) * panel.unit) ** norm
+            elif work > _MAX_PANELS or width < abs(panel.lo) * mp.eps * 1e6:
+                raise AccuracyError(f"the integrand oscillates or is singular near x = {mp.nstr(s * panel.lo, 6)}")
+            else:
+                pending += [(panel.lo, panel.lo + width / 2), (panel.lo + width / 2, panel.hi)]
+    size, error = (part ** (mp.one / norm) for part in (mass, fault))
+    return Resolved(sorted(panels, key=lambda p: p.lo), _deltas(f, mp, s, gamma), size, error + tolerance * size / 100)
+
+
+def _deltas(f: Integrand, mp: Any, s: Any, gamma: Any) -> list[tuple[Any, int, Any]]:
+    deltas = []
+    for place, order, weight in f.deltas:
+        z = mp.mpf(place) / s
+        for k in range(order + 1):  # Leibniz's rule moves k derivatives on to the envelope.
+            slope = mp.sqrt(gamma / 2) ** k * (mp.hermite(k, z * mp.sqrt(gamma / 2)) if z or k % 2 == 0 else 0)
+            deltas.append(
+                (z, order - k, math.comb(order, k) * slope * weight * mp.exp(-gamma * z * z / 2) / s ** (order + 1))
+            )
+    return [delta for delta in deltas if delta[2]]
+
+
+def _context_for(make: Maker, variance: Any, digits: int) -> Any:
+    """A precision at which the function itself, which may cancel, keeps the digits."""
+    working = digits + 15 + max(0, int(-context(15).log10(variance)))
+    for _ in range(6):
+        samples = []
+        for mp in (context(working), context(2 * working + 40)):
+            f, s = make(mp), mp.sqrt(variance)
+            points = [(z * s, mp.exp(-z * z / 2)) for z in map(mp.mpf, (-9.1, -3.3, -0.9, -0.01, 0.01, 1.1, 3.7, 8.9))]
+            samples.append([f.pieces[bisect.bisect_right(f.breaks, x)].value(x) * weight for x, weight in points])
+        if max(abs(a - b) for a, b in zip(*samples, strict=True)) <= max(map(abs, samples[1])) * mp.mpf(10) ** -(
+            digits + 6
+        ):
+            return context(working)
+        working = 2 * working + 40
+    raise AccuracyError("the integrand cancels beyond any reasonable precision")
+
+
+def _initial_panels(make: Maker, mp: Any, s: Any, breaks: list[Any]) -> list[tuple[Any, Any]]:
+    """Cut at the breakpoints, and then until no inner argument changes much on a panel, so that no bump is missed."""
+    rough = context(25)
+    f, nodes = make(rough), [rough.mpf(node) for node in _chebyshev(12, 64)[0]]
+    reach = max([_HALF_GRID[-1], *(2 * abs(z) for z in breaks)])
+    edges = {mp.zero, *breaks, *(side * mp.mpf(z) for z in (*_HALF_GRID, reach) for side in (-1, 1))}
+    pending = list(pairwise(sorted(edges)))
+    panels: list[tuple[Any, Any]] = []
+    while pending:
+        lo, hi = pending.pop()
+        inner = f.pieces[bisect.bisect_right(breaks, lo)].inner
+        start, length = rough.mpf(s * lo), rough.mpf(s * (hi - lo))
+        is_near = min(abs(lo), abs(hi)) < 32 and length > 1e-18 * abs(start) and len(panels) < _MAX_PANELS
+        columns = zip(*(inner(start + length * node) for node in nodes), strict=True) if is_near else ()
+        if any(min(max(column), 700) - max(min(column), -700) > 3.5 + min(map(abs, column)) / 12 for column in columns):
+            pending += [(lo, (lo + hi) / 2), ((lo + hi) / 2, hi)]
+        else:
+            panels.append((lo, hi))
+    return panels
+
+
+@lru_cache(maxsize=8)
+def _chebyshev(order: int, bits: int) -> tuple[list[Any], list[list[int]]]:
+    """Nodes on [0, 1], and the first half of the matrix from values to coefficients in fixed point."""
+    mp = context(bits // 3 + 15)
+    cosines = [mp.cospi(mp.mpf(k) / (2 * order)) for k in range(4 * order)]
+    scaled = [MPZ(int(mp.ldexp(cosine, bits + 1) / order)) for cosine in cosines]
+    rows = [[scaled[k * (2 * j + 1) % (4 * order)] >> (k == 0) for j in range(order // 2)] for k in range(order)]
+    return [(1 + cosines[2 * j + 1]) / 2 for j in range(order)], rows

@@ -1,1 +1,0 @@
-"""Expressions as terminal text, LaTeX and Python."""
