@@ -71,6 +71,17 @@ def parse(text: str, scope: Scope | None = None) -> sp.Expr:
         raise past_limit("the formula is nested too deeply") from None
 
 
+def sides(text: str) -> list[str]:
+    """The text cut at each `=` or `==` that stands outside all brackets."""
+    parts, depth, start = [], 0, 0
+    for match in re.finditer(r"[(\[{]|[)\]}]|[<>!]=|==?", text):
+        depth += (match[0] in "([{") - (match[0] in ")]}")
+        if depth == 0 and match[0] in ("=", "=="):
+            parts.append(text[start : match.start()])
+            start = match.end()
+    return [*parts, text[start:]]
+
+
 def exact_decimal(text: str) -> sp.Expr:
     mantissa, _, exponent = text.lower().partition("e")
     if len(mantissa) > MAX_DIGITS or len(exponent) > 5 or abs(int(exponent or 0)) > MAX_DIGITS + MAX_MAGNITUDE:

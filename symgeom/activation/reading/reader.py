@@ -18,6 +18,7 @@ from symgeom.activation.reading.spelling import GREEK, VARIABLES, latin_name
 from symgeom.errors import ArgumentError, ReadingError, SymgeomError
 
 _RESERVED = {*symbols.ARGUMENTS, "u", "v"}
+_PAIR = {"x1": symbols.x1, "x_1": symbols.x1, "x2": symbols.x2, "x_2": symbols.x2}
 _SIGNS = {"positive": sp.Gt, "nonnegative": sp.Ge, "negative": sp.Lt, "nonpositive": sp.Le}
 _OWN = (special.Phi, special.sigmoid, special.softplus, special.Choice, sp.Add, sp.Mul, AppliedUndef)
 
@@ -60,6 +61,8 @@ class Activation:
 
 def read(phi: Any) -> Activation:
     """From a catalogue name, a typed formula, a SymPy expression or a function of a SymPy symbol."""
+    if isinstance(held := getattr(phi, "activation", phi), Activation):
+        return held
     if isinstance(phi, str):
         name = catalogue_name(phi)
         return Activation(_in_x(parse(f"{name}(x)" if name else phi), typed=True), name)
@@ -136,8 +139,10 @@ def _in_x(expr: sp.Expr, typed: bool) -> sp.Expr:
     names = {symbol.name: symbol for symbol in expr.free_symbols}
     candidates = [*VARIABLES, "X", "Z", "U", *(names if len(names) == 1 and not typed else ())]
     variable = next((name for name in candidates if name in names), None)
+    pair = {name: _PAIR[name] for name in names if name in _PAIR}
+    inputs = {variable: symbols.x} if variable else pair
     for name in sorted(names):
-        if name == variable:
+        if name in inputs:
             continue
         if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
             raise ReadingError(f"{name[:50]!r} cannot name a parameter: use up to 40 letters, digits and underscores")
@@ -149,8 +154,8 @@ def _in_x(expr: sp.Expr, typed: bool) -> sp.Expr:
             )
         if typed and name == "X":
             raise ReadingError("the formula has both x and X: write the variable one way")
-        if variable is None:
+        if not inputs:
             raise ReadingError(f"unknown name {name!r}, and no variable x{suggestion(name)}")
         if name in _RESERVED:
             raise ReadingError(f"a parameter may not be called {name!r}, the name of an argument of the laws")
-    return expr.xreplace({names[variable]: symbols.x}) if variable else expr
+    return expr.xreplace({names[name]: symbol for name, symbol in inputs.items()})
