@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from symgeom.checks.verifier import verify
     from symgeom.laws.formula import Formula
     from symgeom.laws.laws import Laws, derive, expect
+    from symgeom.networks.blocks import Dense, Dropout, LayerNorm, Residual, RMSNorm, Serial
     from symgeom.networks.depth.recursions import recursions
     from symgeom.networks.fixed.edge import critical_curve, edge_of_chaos
     from symgeom.networks.mean_field import MeanField
@@ -25,10 +26,16 @@ __all__ = [
     "CATALOGUE",
     "AccuracyError",
     "ArgumentError",
+    "Dense",
+    "Dropout",
     "Formula",
     "Laws",
+    "LayerNorm",
     "MeanField",
+    "RMSNorm",
     "ReadingError",
+    "Residual",
+    "Serial",
     "SymgeomError",
     "UndefinedError",
     "audit",
@@ -45,6 +52,7 @@ __all__ = [
 
 _HOMES = {
     "CATALOGUE": "activation.reading.catalogue",
+    **dict.fromkeys(["Dense", "Dropout", "LayerNorm", "RMSNorm", "Residual", "Serial"], "networks.blocks"),
     "Formula": "laws.formula",
     "Laws": "laws.laws",
     "MeanField": "networks.mean_field",
