@@ -17,6 +17,7 @@ from symgeom.networks.simulation.neuron import neuron
 
 try:
     from matplotlib import colormaps, pyplot
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.colors import ListedColormap
     from matplotlib.figure import Figure
@@ -26,7 +27,13 @@ except ImportError:
 
 # Okabe and Ito's palette, which is safe for the colour-blind.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#777777"
-_PHASES = {"ordered": "#9AD0F0", "chaotic": "#F2C46B", "no fixed point": "#DDDDDD"}
+_PHASES = {
+    "ordered": ("ordered", "#9AD0F0"),
+    "chaotic": ("chaotic", "#F2C46B"),
+    "unbounded": ("activity grows without bound", "#DDDDDD"),
+    "cycle": ("activity oscillates", "#CC79A7"),
+    "inaccurate": ("cannot be computed", "#FFFFFF"),
+}
 _LABELS = {
     "activity": "activity $A$",
     "overlap": "overlap $C$",
@@ -121,17 +128,30 @@ def phase_diagram(
     bias_var: tuple[float, float] = (0, 1),
     cells: int = 120,
 ) -> Axes:
-    """The phase reached from activity 1, and the edge of chaos, over these ranges of the variances."""
+    """The phase at each pair of variances in these ranges, on a grid of `cells` × `cells`, and the edge of chaos.
+
+    It is that of the fixed point which is reached from activity 1. Where the activity grows without bound from
+    there, but settles from a smaller start, the phase is that start's, and is hatched.
+
+    >>> sg.plot.phase_diagram("erf", cells=10).get_title()
+    'Phase diagram'
+    """
     ax = _labelled(ax, r"weight variance $\sigma^2$", r"bias variance $\sigma_b^2$", "Phase diagram")
-    weights, biases = (np.linspace(*span, 2 * cells + 1)[1::2] for span in (weight_var, bias_var))
-    phase = MeanField(phi, weights, biases[:, None]).fixed_point().phase
-    kinds = np.select([phase == "chaotic", (phase == "ordered") | (phase == "critical")], [1, 0], 2)
-    ax.pcolormesh(
-        weights, biases, kinds, cmap=ListedColormap(list(_PHASES.values())), vmin=-0.5, vmax=2.5, rasterized=True
-    )
-    handles: list[Any] = [
-        Patch(color=colour, label=name) for kind, (name, colour) in enumerate(_PHASES.items()) if (kinds == kind).any()
+    weights, biases = np.meshgrid(*(np.linspace(*span, 2 * cells + 1)[1::2] for span in (weight_var, bias_var)))
+    point = MeanField(phi, weights, biases).fixed_point()
+    phase, is_start_bound = point.phase.astype(object), (point.status == "unbounded") & (point.other_fixed_points > 0)
+    if is_start_bound.any():
+        phase[is_start_bound] = MeanField(phi, weights[is_start_bound], biases[is_start_bound]).fixed_point(0).phase
+    phase[phase == "critical"] = "ordered"
+    kinds = np.argmax([phase == name for name in _PHASES], axis=0)
+    colours = ListedColormap([colour for _, colour in _PHASES.values()])
+    ax.pcolormesh(weights, biases, kinds, cmap=colours, vmin=-0.5, vmax=len(_PHASES) - 0.5, rasterized=True)
+    handles: list[Artist] = [
+        Patch(color=colour, label=label) for name, (label, colour) in _PHASES.items() if (phase == name).any()
     ]
+    if is_start_bound.any():
+        ax.contourf(weights, biases, is_start_bound, [0.5, 1.5], colors="none", hatches=["///"])
+        handles.append(Patch(facecolor="none", hatch="///", label="only from a start below 1"))
     try:
         w, b, slope = critical_curve(phi).trace(np.geomspace(1e-4, 1e4, 600))
     except UndefinedError:

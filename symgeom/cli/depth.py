@@ -48,46 +48,35 @@ def fixed_point(
 
 @click.command(context_settings=LENIENT)
 @activation
-@click.option("--bias-var", "--bias_var", type=Number(), default="0", show_default=True)
-@click.option("--curve", is_flag=True, help="Add the whole critical curve, and its points of activity slope 1.")
+@click.option("--bias-var", "--bias_var", type=Number(), help="[default: 0, and the whole edge is described]")
+@click.option("--curve", is_flag=True, help="Add the formulas of the whole edge.")
 @output_options()
-def edge(phi: str, settings: list[str], bias_var: str, curve: bool, style: str | None, output: Path | None) -> None:
-    """Find the edge of chaos: how to initialise a network."""
+def edge(
+    phi: str, settings: list[str], bias_var: str | None, curve: bool, style: str | None, output: Path | None
+) -> None:
+    """Find the edge of chaos, and where it is stable."""
     from symgeom.display.document import Document
     from symgeom.laws.documents import title
-    from symgeom.networks.fixed.edge import tabulate
+    from symgeom.networks.fixed import edge_report
 
-    laws, page = read_laws(phi, settings), Document()
-    points = sg.edge_of_chaos(laws, bias_var)
+    laws, page, bias = read_laws(phi, settings), Document(), bias_var or "0"
+    points = sg.edge_of_chaos(laws, bias)
     data = describe(laws) | {
-        "bias_var": float(bias_var),
+        "bias_var": float(bias),
         "points": [vars(p) | {"gain": p.gain, "bias_std": p.bias_std} for p in points],
     }
-    page.heading(2, f"Edge of chaos of {title(laws.activation)}")
-    tabulate(page, points, f"There is no point with χ1 = 1 at bias_var = {float(bias_var):g}.")
-    if stable := [point for point in points if point.stable]:
-        point = stable[0]
-        page.table(
-            ("initialise with", "weights", "biases"),
-            ("torch.nn.init", f"normal_(w, std={point.gain:.8g}/fan_in**0.5)", f"normal_(b, std={point.bias_std:.8g})"),
-            (
-                "jax.nn.initializers",
-                f'variance_scaling({point.weight_var:.8g}, "fan_in", "normal")',
-                f"normal({point.bias_std:.8g})",
-            ),
-        )
-    elif points:
-        page.say("No point is stable: a deep network drifts away from it. --curve shows where that changes.")
-    if curve:
-        whole = sg.critical_curve(laws)
-        data["curve"] = {
-            "weight_var": whole.weight_var,
-            "bias_var": whole.bias_var,
-            "marginal_points": (marginal := whole.marginal_points),
-        }
-        page.blocks += whole.document().blocks
-        page.heading(2, "Points on it where the activity slope is 1 too")
-        tabulate(page, marginal, "There is none that stands alone at q > 0.")
+    page.heading(2, f"Edge of chaos of {title(laws.activation)} at bias_var = {float(bias):g}")
+    edge_report.of_points(page, points)
+    if curve or bias_var is None or not any(point.stable for point in points):
+        try:
+            whole = sg.critical_curve(laws)
+        except sg.UndefinedError as error:
+            page.say(f"At any bias variance {error}.")
+        else:
+            edge_report.of_curve(page, whole)
+            page.blocks += whole.document().blocks if curve else []
+            names = ("weight_var", "bias_var", "marginal_points", "stretches")
+            data["curve"] = {name: getattr(whole, name) for name in names}
     show(lambda: page, lambda: data, style, output)
 
 

@@ -1,30 +1,32 @@
-"""Every zero in q of a family of functions, on a logarithmic grid that is refined at their turning points."""
+"""Every zero in q, from 0 to ∞, of a family of functions that are made of one-point laws."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import partial
 
 import numpy as np
 from scipy.optimize import elementwise
 
-from symgeom.errors import AccuracyError
-from symgeom.mpfunctions import context
-from symgeom.numerics.float64.floats import Array
+from symgeom.networks.fixed.survey import NOISE, Reading
+from symgeom.networks.layer import Layer
+from symgeom.numerics.float64.floats import EPS, Array
 
-# Relative to the terms that make it up, a value this small has no sign that float64 can vouch for.
-NOISE = 2e-14
-Family = Callable[[Array, Array], Array]
-
-
-def variance_grid(is_closed: bool) -> Array:
-    top = 31 if is_closed else 11
-    return 10.0 ** np.concatenate([np.arange(-60, -8, 2), np.arange(-8, 8, 1 / 8), np.arange(8, top)])
+# The members of a family at their q. Each function is the logarithm of a ratio, which is 1 at its zeros.
+Family = Callable[[Reading, Array, Array], Array]
+_HUGE = 1500.0  # above the logarithm of any ratio of floats
+_ROUNDING = 4 * EPS
+# A sample shows a trend only if its bounds are this close, and a trend only counts if it is larger.
+_SHARP = 1e-9
 
 
 @dataclass(frozen=True)
 class Crossings:
-    """Sorted by member and then by q. Each zero lies between lo and hi, where the signs are `before` and `after`."""
+    """The zeros, by member and then by q. Each lies between lo and hi, and is NaN if it cannot be placed.
+
+    The other fields have a row for each member. `end_signs` are its signs toward 0 and ∞, and are 0 if it vanishes
+    everywhere. `is_open` says that toward that end it still heads for a zero where float64 ends. `failures` marks the
+    points of `grid` at which a law cannot be computed.
+    """
 
     member: Array
     q: Array
@@ -32,70 +34,101 @@ class Crossings:
     hi: Array
     before: Array
     after: Array
+    end_signs: Array
+    is_open: Array
+    failures: Array
+    grid: Array
+
+    def fails_between(self, a: Array, b: Array) -> Array:
+        is_between = (self.grid >= np.minimum(a, b)[:, None]) & (self.grid <= np.maximum(a, b)[:, None])
+        return np.any(self.failures & is_between, axis=1)
+
+    @property
+    def is_complete(self) -> Array:
+        return ~self.failures.any(axis=1) & ~self.is_open.any(axis=1)
 
 
-def solve(function: Family, lo: Array, hi: Array, members: Array) -> Array:
-    """One zero in each bracket, to the last digit of q."""
+def crossings(family: Family, layer: Layer, grid: Array, count: int) -> Crossings:
+    """The zeros of `count` members. A value within its error of 0 has the sign of the nearest one that is not."""
+    members, exact = np.arange(count), partial(family, Reading(layer))
+    lower, upper = (
+        np.clip(family(Reading(layer, side), grid[None], members[:, None]), -_HUGE, _HUGE) for side in (-1, 1)
+    )
+    values = (lower + upper) / 2
+    signs = (lower > _ROUNDING).astype(int) - (upper < -_ROUNDING)
+    rows, columns = np.nonzero(signs)
+    sign, place, is_run = signs[rows, columns], grid[columns], rows[:-1] == rows[1:]
+    k = np.flatnonzero(is_run & (sign[:-1] != sign[1:]))
+    brackets = [(rows[k], place[k], place[k + 1], sign[k], sign[k + 1])]
+    brackets += _dips(exact, rows, place, values[rows, columns], is_run & (sign[:-1] == sign[1:]))
+    member, lo, hi, before, after = (np.concatenate(parts) for parts in zip(*brackets, strict=True))
+    q = lo.copy()
+    q[lo < hi] = solve(exact, lo[lo < hi], hi[lo < hi], member[lo < hi])
+    order = np.lexsort((lo, member))
+    ends = [_end(signs[:, ::step], values[:, ::step], (upper - lower)[:, ::step]) for step in (1, -1)]
+    end_signs, is_open = (np.stack(pair, axis=1) for pair in zip(*ends, strict=True))
+    zeros = (part[order] for part in (member, q, lo, hi, before, after))
+    return Crossings(*zeros, end_signs, is_open, np.isnan(values), grid)
+
+
+def _end(signs: Array, values: Array, widths: Array) -> tuple[Array, Array]:
+    """Toward the first column: the last sign, and whether the last sharp samples still head for the other one."""
+    rows = np.arange(len(signs))
+    sign, is_sharp = signs[rows, np.argmax(signs != 0, axis=1)], (widths <= _SHARP) & (np.abs(values) < _HUGE)
+    last = np.argmax(is_sharp, axis=1)
+    is_sharp[rows, last] = False
+    outer, inner = (sign * values[rows, column] for column in (last, np.argmax(is_sharp, axis=1)))
+    return sign, is_sharp.any(axis=1) & (outer > _SHARP) & (outer < inner - 2 * _SHARP)
+
+
+def _dips(
+    exact: Callable[[Array, Array], Array], rows: Array, place: Array, values: Array, is_alike: Array
+) -> list[tuple[Array, ...]]:
+    """Brackets of the zeros that hide in pairs, or as one double zero, where samples of one sign near 0 and turn."""
+    size = np.abs(values)
+    k = 1 + np.flatnonzero(is_alike[:-1] & is_alike[1:] & (size[1:-1] < size[:-2]) & (size[1:-1] <= size[2:]))
+    left, right = np.log(place[k] / place[k - 1]), np.log(place[k + 1] / place[k])
+    # A convex dip stays above the lines through its neighbouring samples; twice that allows for one that is not.
+    fall = 2 * np.maximum((size[k - 1] - size[k]) * right / left, (size[k + 1] - size[k]) * left / right)
+    if not len(k := k[size[k] < fall]):
+        return []
+    member, sign, lo, hi = rows[k], np.sign(values[k]), place[k - 1], place[k + 1]
+    found = elementwise.find_minimum(
+        lambda t, m, s: s * exact(np.exp(t), m.astype(int)),
+        tuple(np.log([lo, place[k], hi])),
+        args=(member, sign),
+        tolerances={"xatol": 1e-8, "xrtol": 0},
+    )
+    turn, is_through = np.exp(found.x), found.f_x < -NOISE
+    # Between neighbours that are themselves all but 0, a value that is lost in rounding is no double zero.
+    touches = (np.abs(found.f_x) <= NOISE) & (np.minimum(size[k - 1], size[k + 1]) > _SHARP)
+    kinds = (
+        (is_through, (lo, turn, sign, -sign)),
+        (is_through, (turn, hi, -sign, sign)),
+        (touches, (turn, turn, sign, sign)),
+    )
+    return [tuple(part[chosen] for part in (member, *parts)) for chosen, parts in kinds]
+
+
+def solve(function: Callable[[Array, Array], Array], lo: Array, hi: Array, members: Array) -> Array:
+    """One zero in each bracket, to the last digit of q. NaN where the function fails, or does not change sign."""
     if not len(lo):
         return lo
-    options = {"xrtol": 4e-16, "xatol": 0.0, "fatol": 0.0}
+    lo, hi = lo.copy(), hi.copy()
     # Halve wide brackets in the logarithm first; the root finder then has no scales to cross.
-    sign = np.sign(function(lo, members)) if np.any(hi > 10 * lo) else 0
-    while np.any(hi > 10 * lo):
-        middle = np.sqrt(lo * hi)
-        is_below = np.sign(function(middle, members)) == sign
-        lo, hi = np.where(is_below, middle, lo), np.where(is_below, hi, middle)
+    if len(rows := np.flatnonzero(hi > 10 * lo)):
+        sign = np.zeros(len(lo))
+        sign[rows] = np.sign(function(lo[rows], members[rows]))
+        while len(rows := np.flatnonzero(hi > 10 * lo)):
+            middle = np.sqrt(lo[rows]) * np.sqrt(hi[rows])
+            is_below = np.sign(function(middle, members[rows])) == sign[rows]
+            lo[rows[is_below]], hi[rows[~is_below]] = middle[is_below], middle[~is_below]
     found = elementwise.find_root(
-        lambda q, m: function(q, m.astype(int)), (lo, hi), args=(members,), tolerances=options
+        lambda q, m: np.clip(function(q, m.astype(int)), -_HUGE, _HUGE),
+        (lo, hi),
+        args=(members,),
+        tolerances={"xrtol": 4e-16, "xatol": 0.0, "fatol": 0.0},
     )
-    ends = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
-    return np.where(found.success, found.x, np.where(found.status == -1, ends, np.nan))
-
-
-def crossings(relative: Family, slope: Family, grid: Array, values: Array, slopes: Array) -> Crossings:
-    """`values` and `slopes` are the two families on the grid, a row for each member; both are of order 1 at most."""
-    points = np.broadcast_to(np.repeat(grid, 2), (len(values), 2 * len(grid))).copy()
-    samples = np.full(points.shape, np.nan)
-    samples[:, ::2] = values
-    is_steep = np.abs(slopes) > 1e-11
-    turns = (
-        (slopes[:, :-1] * slopes[:, 1:] < 0) & is_steep[:, :-1] & is_steep[:, 1:] & (values[:, :-1] * values[:, 1:] > 0)
-    )
-    member, column = np.nonzero(turns & (np.abs(values[:, 1:]) < 0.1))
-    points[member, 2 * column + 1] = turn = solve(slope, grid[column], grid[column + 1], member)
-    samples[member, 2 * column + 1] = at_turn = relative(turn, member) if len(turn) else turn
-    touches = (np.abs(at_turn) <= NOISE) & (np.abs(values[member, column]) > NOISE)
-    rows, columns = np.nonzero(np.abs(samples) > NOISE)
-    signs, places = np.sign(samples[rows, columns]), points[rows, columns]
-    k = np.flatnonzero((rows[:-1] == rows[1:]) & (signs[:-1] != signs[1:]))
-    zeros = (
-        rows[k],
-        solve(relative, places[k], places[k + 1], rows[k]),
-        places[k],
-        places[k + 1],
-        signs[k],
-        signs[k + 1],
-    )
-    side = np.sign(values[member, column])[touches]
-    doubles = (member[touches], turn[touches], turn[touches], turn[touches], side, side)
-    parts = [np.concatenate(pair) for pair in zip(zeros, doubles, strict=True)]
-    order = np.lexsort((parts[1], parts[0]))
-    return Crossings(*(part[order] for part in parts))
-
-
-def polish(function: Callable[[Any], Any], start: float, lo: float, hi: float, digits: int) -> Any:
-    """The zero near `start`, to so many digits. The function takes an mpmath number, and is of order 1 near it."""
-    mp = context(digits + 10)
-    in_logs = cache(lambda t: mp.mpf(function(mp.exp(t))))
-    centre = mp.log(start)
-    for reach in (1e-11, 1e-7, 1e-3, 1, 1000):  # The float64 root is seldom far off, and a tight bracket saves steps.
-        ends = max(centre - reach, mp.log(lo)), min(centre + reach, mp.log(hi))
-        if in_logs(ends[0]) * in_logs(ends[1]) < 0:
-            while ends[1] - ends[0] > 0.01:
-                middle = (ends[0] + ends[1]) / 2
-                ends = (middle, ends[1]) if in_logs(middle) * in_logs(ends[0]) > 0 else (ends[0], middle)
-            root = mp.findroot(
-                in_logs, ends, solver="secant", tol=mp.mpf(10) ** -(digits + 2), verify=False, maxsteps=60
-            )
-            return mp.exp(root)
-    raise AccuracyError(f"the root near {start:.6g} is too nearly a double one to be found to {digits} digits")
+    misses = np.abs(found.f_bracket)
+    ends = np.where(misses.min(axis=0) <= NOISE, np.where(misses[0] < misses[1], *found.bracket), np.nan)
+    return np.where(found.success & (np.abs(found.f_x) < _SHARP), found.x, np.where(found.status == -1, ends, np.nan))

@@ -1,21 +1,32 @@
 """The edge of chaos: the variances at which χ1 = 1 at a fixed point of the activity."""
 
+import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from symgeom import symbols
 from symgeom.display.document import Displayed, Document
-from symgeom.errors import AccuracyError, UndefinedError
-from symgeom.laws.laws import bound, derive
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
+from symgeom.laws.laws import Laws, bound, derive
 from symgeom.mpfunctions import context
-from symgeom.networks.fixed.crossings import NOISE, Crossings, Family, crossings, polish, variance_grid
+from symgeom.networks.fixed.attractor import plain_attractors
+from symgeom.networks.fixed.crossings import Crossings, crossings
+from symgeom.networks.fixed.refinement import polish
+from symgeom.networks.fixed.settled import CRITICAL
+from symgeom.networks.fixed.survey import Reading, middle, search_grid
 from symgeom.networks.inputs import nonnegative, scalar
-from symgeom.networks.layer import Layer
+from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.numerics.float64.floats import Array
+
+# Where a difference is a smaller share of its terms than this, float64 leaves it too few digits.
+_LEAST_SHARE = 1e-3
+_ALL_BUT_ZERO = 1e-280
+_SLOPES = np.array([1, -1, 0])
 
 
 @dataclass(frozen=True)
@@ -41,26 +52,42 @@ class CriticalPoint:
         return self.gain / math.sqrt(fan_in)
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """A piece of the edge, from `start` to `end` by q, inside which every point is stable or none is.
+
+    An end is None where the piece runs off: to q = ∞, or to an infinite weight variance at q = 0.
+    """
+
+    start: CriticalPoint | None
+    end: CriticalPoint | None
+    stable: bool
+
+    @property
+    def q(self) -> tuple[float, float]:
+        return self.start.q if self.start else 0.0, self.end.q if self.end else math.inf
+
+
 class CriticalCurve(Displayed):
     """The whole edge, parametrised by q: weight_var = 1/E[φ′²] and bias_var = q − E[φ²]/E[φ′²].
 
     The points with a negative bias variance belong to no network.
     """
 
-    def __init__(self, phi: Any) -> None:
-        self.laws = derive(phi)
-        gain = self.laws.chi1.expr.xreplace({symbols.weight_var: sp.S.One})
+    def __init__(self, laws: Laws) -> None:
+        self.laws = laws
+        gain = laws.chi1.expr.xreplace({symbols.weight_var: sp.S.One})
         if gain in (sp.oo, sp.S.Zero):
             raise UndefinedError(f"there is no edge of chaos: χ1 is {'infinite' if gain else '0'} at every variance")
         self.weight_var = 1 / gain
-        self.bias_var = symbols.q - self.laws.chi0.expr / gain
+        self.bias_var = symbols.q - laws.chi0.expr / gain
 
-    def __call__(self, q: Any) -> tuple[Array, Array]:
+    def __call__(self, q: ArrayLike) -> tuple[Array, Array]:
         """weight_var and bias_var at these q."""
         q = nonnegative(q, "q")
         weight_var, bias_var, _ = map(np.array, self.trace(q, strict=True))
-        for index in np.argwhere((np.abs(bias_var) < 1e-4 * q) & (self.bias_var != 0)):
-            bias_var[tuple(index)] = self.precise_bias(q[tuple(index)])
+        for index in np.argwhere((np.abs(bias_var) < _LEAST_SHARE * q) & (self.bias_var != 0)):
+            bias_var[tuple(index)] = _precise_bias(self.laws, q[tuple(index)])
         return weight_var[()], bias_var[()]
 
     def trace(self, q: Array, strict: bool = False) -> tuple[Array, Array, Array]:
@@ -70,27 +97,45 @@ class CriticalCurve(Displayed):
             weight_var = 1 / layer.gain(q)
             return weight_var, q - weight_var * layer.activity(q), weight_var * layer.activity_rate(q)
 
-    def precise_bias(self, q: Any) -> Any:
-        """At small q its two terms cancel to third order."""
-        digits = 25 + 2 * int(abs(math.log10(q)))
-        return q - context(digits).mpf(self.laws.chi0.evalf(digits, q=q)) / self.laws.chi1.evalf(
-            digits, weight_var=1, q=q
-        )
+    def point(self, q: float) -> CriticalPoint:
+        """The point of the edge whose fixed variance is q.
+
+        >>> sg.critical_curve("erf").point(1).stable
+        True
+        """
+        if not scalar(q, "q") > 0:
+            raise ArgumentError("q must be positive; edge_of_chaos gives the point at q = 0, if there is one")
+        if (bias := float(self(q)[1])) < 0:
+            raise UndefinedError(f"no network is on the edge at q = {q:g}: it would need a negative bias variance")
+        return _point(_layer(self.laws), bias, float(q))
 
     @property
     def marginal_points(self) -> list[CriticalPoint]:
-        """The points with q > 0 at which the activity slope is 1 as well."""
-        layer = Layer(bound(self.laws), strict=False)
+        """The points with q > 0 at which the activity slope is ±1, so that stability changes there."""
+        zeros, _ = _regimes(bound(self.laws))
+        cuts = (self._cut(zeros, k) for k in np.argsort(zeros.q) if _SLOPES[zeros.member[k]])
+        return [point for point in cuts if point]
 
-        def excess_slope(q: Array, _: Any = None) -> Array:
-            return np.tanh(layer.activity_rate(q) / layer.gain(q) - 1) / 100
+    @property
+    def stretches(self) -> list[Stretch]:
+        """The whole edge by q, cut where stability changes, and without what would need a negative bias variance.
 
-        with np.errstate(all="ignore"):
-            grid = variance_grid(False)
-            zeros = crossings(excess_slope, excess_slope, grid, excess_slope(grid)[None], np.zeros((1, len(grid))))
-        return [
-            CriticalPoint(float(w), float(b), float(q), 1.0, False) for q in zeros.q for w, b in [self(q)] if b >= 0
-        ]
+        >>> [(stretch.stable, round(stretch.q[0], 4)) for stretch in sg.critical_curve("gelu").stretches]
+        [(False, 0.0), (True, 3.5616)]
+        """
+        (zeros, signs), layer = _regimes(bound(self.laws)), _layer(self.laws)
+        if signs[0][-1] == 0:
+            return [Stretch(only := _point(layer, 0.0, math.nan), only, True)]
+        cuts = [_at_zero(layer), *(self._cut(zeros, k) for k in np.argsort(zeros.q)), None]
+        spans = zip(itertools.pairwise(cuts), signs, strict=True)
+        return [Stretch(*ends, bool(sign.max() < 0)) for ends, sign in spans if sign[-1] < 0]
+
+    def _cut(self, zeros: Crossings, k: int) -> CriticalPoint | None:
+        q, slope = float(zeros.q[k]), float(_SLOPES[zeros.member[k]])
+        if not slope:
+            return _point(_layer(self.laws), 0.0, q)
+        weight_var, bias_var = map(float, self(q))
+        return CriticalPoint(weight_var, bias_var, q, slope, False) if bias_var >= 0 else None
 
     def document(self) -> Document:
         page = Document()
@@ -100,68 +145,104 @@ class CriticalCurve(Displayed):
         return page
 
 
-def tabulate(page: Document, points: list[CriticalPoint], if_none: str) -> None:
-    if not points:
-        return page.say(if_none)
-    rows = [
-        (
-            *(f"{v:.13g}".replace("nan", "any") for v in (p.weight_var, p.bias_var, p.q, p.activity_slope)),
-            "yes" if p.stable else "no",
-        )
-        for p in points
-    ]
-    page.table(("weight_var", "bias_var", "q", "activity slope", "stable"), *rows)
+def critical_curve(phi: object) -> CriticalCurve:
+    """The edge of chaos of an activation at every bias variance: its formulas, and where it is stable.
+
+    >>> [round(point.bias_var, 6) for point in sg.critical_curve("gelu").marginal_points]
+    [0.172922]
+    """
+    return CriticalCurve(derive(phi))
 
 
-def critical_curve(phi: Any) -> CriticalCurve:
-    """The edge of chaos at every bias variance."""
-    return CriticalCurve(phi)
+def edge_of_chaos(phi: object, bias_var: float | str = 0) -> list[CriticalPoint]:
+    """Every point with χ̄1 = 1 at this bias variance, by q. The list is empty if there is none.
 
-
-def edge_of_chaos(phi: Any, bias_var: Any = 0) -> list[CriticalPoint]:
-    """Every point with χ̄1 = 1 at this bias variance, by q. The list is empty if there is none."""
+    >>> [round(point.weight_var, 6) for point in sg.edge_of_chaos("tanh", bias_var=0.05)]
+    [1.760955]
+    """
     laws, bias = bound(phi), scalar(nonnegative(bias_var, "bias_var"), "bias_var")
     if laws.chi1.expr in (sp.oo, sp.S.Zero):
         return []
-    layer, curve = Layer(laws, strict=False), CriticalCurve(laws)
+    layer = _layer(laws)
 
-    def drift(q: Array, _: Any = None) -> Array:
-        following = layer.activity(q) / layer.gain(q) + bias
-        return (following - q) / (following + q)
+    def drift(read: Reading, q: Array, _: Array | None = None) -> Array:
+        return np.log((read(laws.chi0, q) / read(laws.chi1, q, -1) + bias) / q)
 
-    def slope(q: Array, _: Any = None) -> Array:
-        gain = layer.gain(q)
-        return (layer.activity_rate(q) - layer.activity(q) * layer.one_point(laws.chi1.diff("q"), q) / gain) / gain - 1
+    def placed(q: float, lo: float, hi: float) -> float:
+        """Where the curve is nearly level, float64 would misplace the crossing."""
+        if lo == hi or np.ptp(drift(Reading(layer), q * np.array([0.99, 1.01]))) > 0.02 * _LEAST_SHARE:
+            return float(q)
+        return float(polish(partial(_bias_excess, laws, bias), q, lo, hi, 16))
 
     with np.errstate(all="ignore"):
-        grid = variance_grid(laws.chi0.closed_form)
-        values = drift(grid)
-        if np.all(np.abs(values[(grid > 1e-4) & (grid < 1e4)]) <= NOISE):
-            return [CriticalPoint(float(1 / layer.gain(1.0)), bias, math.nan, 1.0, True)]
-        if np.any(np.isnan(layer.activity(grid) + layer.gain(grid)) & (grid >= 1e-8) & (grid <= 1e4)):
-            raise AccuracyError("the edge of chaos cannot be searched: χ0 or χ1 cannot be computed at some variances")
-        zeros = crossings(drift, slope, grid, values[None], slope(grid)[None])
-        variances = _polished(curve, bias, zeros, slope)
-        if bias == 0 and layer.activity(0.0) == 0 and 0 < layer.gain(0.0) < np.inf:
-            variances.insert(0, 0.0)
-        return [_point(layer, bias, q, grid) for q in variances]
+        zeros = crossings(drift, layer, search_grid(laws.chi0, laws.chi1), 1)
+        _need_all(zeros)
+        if zeros.end_signs[0, 0] == 0:
+            return [_point(layer, bias, math.nan)]
+        points = [_point(layer, bias, q) for q in map(placed, zeros.q, zeros.lo, zeros.hi)]
+        return [first, *points] if bias == 0 and (first := _at_zero(layer)) else points
 
 
-def _polished(curve: CriticalCurve, bias: float, zeros: Crossings, slope: Family) -> list[float]:
-    """Where the curve is nearly level, float64 would misplace the crossing."""
-    return [
-        float(polish(lambda q: (curve.precise_bias(q) - bias) / (bias or q), q, lo, hi, 16))
-        if lo < hi and abs(slope(np.array(q), zeros.member)) < 1e-3
-        else float(q)
-        for q, lo, hi in zip(zeros.q, zeros.lo, zeros.hi, strict=True)
-    ]
+@lru_cache(maxsize=32)
+def _regimes(laws: Laws) -> tuple[Crossings, list[Array]]:
+    """Along the edge: where the activity slope passes 1 and −1 and the bias variance 0, and their signs between."""
+
+    def excess(read: Reading, q: Array, member: Array) -> Array:
+        """Positive where the slope is above 1, where it is below −1, and where the bias variance is negative."""
+        side = _SLOPES[member]
+        rate = np.maximum(side * read(laws.chi0.diff("q"), q, side), np.finfo(float).smallest_subnormal)
+        return np.log(np.where(side == 0, read(laws.chi0, q) / q, rate) / read(laws.chi1, q, -1))
+
+    with np.errstate(all="ignore"):
+        zeros = crossings(excess, _layer(laws), search_grid(laws.chi0, laws.chi1), len(_SLOPES))
+    _need_all(zeros)
+    signs = [zeros.end_signs[:, 0]]
+    for k in np.argsort(zeros.q):
+        signs.append(np.where(np.arange(len(_SLOPES)) == zeros.member[k], zeros.after[k], signs[-1]))
+    return zeros, signs
 
 
-def _point(layer: Layer, bias: float, q: float, grid: Array) -> CriticalPoint:
-    weight_var = float(1 / layer.gain(q))
+def _layer(laws: Laws) -> Layer:
+    return Layer(bound(laws), NO_TABLES, strict=False)
+
+
+def _need_all(zeros: Crossings) -> None:
+    if zeros.failures.any():
+        q = zeros.grid[zeros.failures.any(axis=0)][0]
+        raise AccuracyError(f"the edge of chaos cannot be searched: χ0 or χ1 cannot be computed at q = {q:.3g}")
+    if np.isnan(zeros.q).any() or zeros.is_open.any():
+        raise AccuracyError("a point of the edge of chaos has a q or a weight variance beyond the range of float64")
+
+
+def _precise_bias(laws: Laws, q: float) -> float:
+    """Its two terms cancel: at small q to third order."""
+    digits = 25 + 2 * int(abs(math.log10(q)))
+    return q - context(digits).mpf(laws.chi0.evalf(digits, q=q)) / laws.chi1.evalf(digits, weight_var=1, q=q)
+
+
+def _bias_excess(laws: Laws, bias: float, q: float) -> float:
+    return (_precise_bias(laws, q) - bias) / (bias or q)
+
+
+def _at_zero(layer: Layer) -> CriticalPoint | None:
+    """Without a bias, the point at which the activity dies away. Its slope is 1, so the next order decides."""
+    if not (layer.activity(0.0) == 0 and 0 < layer.gain(0.0) < np.inf):
+        return None
+    with np.errstate(all="ignore"):
+        weight_var = 1 / middle(layer, lambda read: read(layer.laws.chi1, np.array([_ALL_BUT_ZERO])))
+        fate = plain_attractors(layer, weight_var, np.zeros(1), _ALL_BUT_ZERO / weight_var[0])
+    return CriticalPoint(float(weight_var[0]), 0.0, 0.0, 1.0, bool(fate.status[0] == "zero"))
+
+
+def _point(layer: Layer, bias: float, q: float) -> CriticalPoint:
+    with np.errstate(all="ignore"):
+        weight_var = float(1 / layer.gain(1.0 if math.isnan(q) else q))
+    if not 0 < weight_var < math.inf:
+        raise AccuracyError(f"the edge of chaos at q = {q:.6g} has a weight variance beyond the range of float64")
+    if math.isnan(q):
+        return CriticalPoint(weight_var, bias, q, 1.0, True)
     slope = float(weight_var * layer.activity_rate(q))
-    is_stable = abs(slope) < 1
-    if q == 0 and abs(slope - 1) < 1e-12:  # To first order nothing moves, so the next order decides.
-        drifts = weight_var * layer.activity(grid) / grid - 1
-        is_stable = bool(next(iter(drifts[np.abs(drifts) > 1e-12]), 0) <= 0)
-    return CriticalPoint(weight_var, bias, q, slope, is_stable)
+    if abs(slope - 1) > CRITICAL:
+        return CriticalPoint(weight_var, bias, q, slope, abs(slope) < 1)
+    zeros, signs = _regimes(layer.laws)  # Rounding hides on which side of 1 the slope is, but its neighbours tell.
+    return CriticalPoint(weight_var, bias, q, slope, bool(signs[np.sum(zeros.q < q)][0] < 0))

@@ -10,22 +10,21 @@ from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
-from symgeom.networks.fixed.attractor import Attractors, attractors
+from symgeom.networks.fixed.attractor import Attractors, plain_attractors
 from symgeom.networks.fixed.crossings import solve
 from symgeom.networks.fixed.refinement import precise_variance, refine
-from symgeom.networks.fixed.settled import Settled
+from symgeom.networks.fixed.settled import CRITICAL, Settled
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import Digits
 
-# χ1 is promised to 1e-12, so float64 cannot tell a network closer to the edge than this from one on it.
-CRITICAL = 1e-12
 _LEAST_GAP = 1e-40
 # So few networks are computed point by point, which keeps two more digits than a table.
 _FEW = 16
 NOTES = {
     "unique": "The activity has one fixed point that attracts.",
     "several": "The activity has several fixed points; this is the one reached from the given start.",
+    "reached": "This fixed point is reached from the given start. Others could not be ruled out.",
     "line": "Every activity is a fixed point, so the input's activity stays.",
     "zero": "The activity dies away, so overlap and correlation have no fixed value.",
     "unbounded": "The activity grows without bound from the given start.",
@@ -75,11 +74,13 @@ class FixedPoint(Displayed):
 def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension: int) -> FixedPoint:
     w, b = weights.ravel(), biases.ravel()
     with np.errstate(all="ignore"):
-        found = attractors(Layer(laws, PROMISED_VARIANCES if w.size > _FEW else NO_TABLES, strict=False), w, b, start)
+        layer = Layer(laws, PROMISED_VARIANCES if w.size > _FEW else NO_TABLES, strict=False)
+        found = plain_attractors(layer, w, b, start)
         values = _at_attractors(laws, w, b, found, dimension)
     if not weights.ndim and found.status[0] == "inaccurate":
         raise AccuracyError(
-            "the fixed point cannot be computed to the promised accuracy: the laws fail on the way to it"
+            "the fixed point cannot be computed to the promised accuracy: on the way to it the laws fail, "
+            "or the activity leaves the range of float64"
         )
     # A nearly linear network leaves ξ(D)/D − 1 below the rounding errors of float64 at every distance.
     bend = np.where(np.isfinite(values["chi2"]), values["chi2"], 0) * np.nan_to_num(values["q"], posinf=0)

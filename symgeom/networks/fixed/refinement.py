@@ -1,16 +1,34 @@
 """A fixed point to any number of digits. Float64 has said which one it is; mpmath confirms it and pins it down."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from symgeom.errors import AccuracyError
 from symgeom.laws.laws import Laws
 from symgeom.mpfunctions import context
-from symgeom.networks.fixed.crossings import polish
 from symgeom.networks.fixed.settled import Settled
 from symgeom.numerics.precise.digits import exact
+
+
+def polish(function: Callable[[Any], Any], start: float, lo: float, hi: float, digits: int) -> Any:
+    """The zero near `start`, to so many digits. The function takes an mpmath number, and is of order 1 near it."""
+    mp = context(digits + 10)
+    in_logs = cache(lambda t: mp.mpf(function(mp.exp(t))))
+    centre = mp.log(start)
+    for reach in (1e-11, 1e-7, 1e-3, 1, 1000):  # The float64 root is seldom far off, and a tight bracket saves steps.
+        ends = max(centre - reach, mp.log(lo)), min(centre + reach, mp.log(hi))
+        if in_logs(ends[0]) * in_logs(ends[1]) < 0:
+            while ends[1] - ends[0] > 0.01:
+                middle = (ends[0] + ends[1]) / 2
+                ends = (middle, ends[1]) if in_logs(middle) * in_logs(ends[0]) > 0 else (ends[0], middle)
+            root = mp.findroot(
+                in_logs, ends, solver="secant", tol=mp.mpf(10) ** -(digits + 2), verify=False, maxsteps=60
+            )
+            return mp.exp(root)
+    raise AccuracyError(f"the root near {start:.6g} is too nearly a double one to be found to {digits} digits")
 
 
 def _drift(laws: Laws, w: Fraction, b: Fraction, q: Any, digits: int) -> Any:

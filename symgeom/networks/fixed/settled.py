@@ -8,6 +8,9 @@ import numpy as np
 
 from symgeom.networks.depth.propagation import curvature_limit
 
+# χ1 is promised to 1e-12, so float64 cannot tell a network closer to the edge than this from one on it.
+CRITICAL = 1e-12
+
 
 @dataclass(frozen=True)
 class Settled:
@@ -36,6 +39,7 @@ class Settled:
         distance = 2 * q * gap / _where(is_chaotic, self.weight_var, 1)
         is_curved, is_straight = is_chaotic & (chi2 < np.inf), is_critical & (chi2 == 0) & (q > 0)
         limit = curvature_limit(_where(is_curved, chi1, 2), _where(is_curved, chi2, 0), dimension)
+        dead = _where(self.weight_var == 0, 0, np.nan)
         return {
             "activity": self.activity,
             "q": q,
@@ -47,7 +51,8 @@ class Settled:
             "activity_slope": self.slope,
             "curvature": _where(is_curved, limit, _where(is_straight, dimension / activity, np.inf + 0 * q)),
             "activity_depth": depth(self.slope),
-            "correlation_depth": depth(self.decay),
+            # An activity that dies by the factor χ1 takes the distance with it, and leaves the overlap no rate.
+            "correlation_depth": _where(q == 0, _where(chi1 > 0, np.inf, dead), depth(self.decay)),
             "phase": _where(is_chaotic, "chaotic", _where(is_critical, "critical", "ordered")),
         }
 

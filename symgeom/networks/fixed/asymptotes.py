@@ -1,0 +1,107 @@
+"""How a one-point law behaves as its variance tends to 0 or to ∞, from the activation's own expansion there."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from symgeom import symbols
+from symgeom.activation import taylor
+from symgeom.activation.distribution import Distribution
+from symgeom.activation.taylor import NoSeries, t
+from symgeom.gaussian.means import means_in
+from symgeom.symbols import x
+
+SMALL, LARGE = -1, 1
+# At ∞ whatever is integrable in the tails adds to one term, of order 1/√q. At 0 the choice is free.
+_ORDERS = {SMALL: 8, LARGE: 1}
+# A wave is averaged under a Gaussian window, at two spacings so that a slow beat or a resonance shows.
+_WINDOW = np.linspace(-8.5, 8.5, 2001)
+_WINDOW_WIDTHS = (83.7, 1331.3)
+_WINDOWS_AGREE = 1e-10
+
+
+@dataclass(frozen=True)
+class Asymptote:
+    """Σ terms[p]·t^p + O(t^order), where t is √q at the small end and 1/√q at the large one."""
+
+    terms: dict[float, float]
+    order: float
+
+
+def asymptote(form: sp.Expr, end: int) -> Asymptote | None:
+    """Of an expression in means, at weight_var = 1. None if the activation has no expansion in powers there."""
+    rest = sp.Dummy()
+    try:
+        series = {
+            mean: _of_mean(mean.functions[0], end) + rest * sp.Dummy() * t ** _ORDERS[end] for mean in means_in(form)
+        }
+    except NoSeries:
+        return None
+    terms: dict[float, float] = defaultdict(float)
+    order = math.inf
+    for term in sp.Add.make_args(
+        sp.expand(form.xreplace(series | {symbols.q: t ** (-2 * end), symbols.weight_var: 1}))
+    ):
+        factor, power = term.as_coeff_exponent(t)
+        if factor.has(rest):
+            order = min(order, float(power))
+        else:
+            terms[float(power)] += float(factor)
+    return Asymptote({p: size for p, size in terms.items() if p < order and size}, min(order, _ORDERS[SMALL]))
+
+
+def _of_mean(f: Distribution, end: int) -> sp.Expr:
+    """Each power of |u| in the integrand gives the same power of √q."""
+    total = sp.S.Zero
+    for side in (1,) if f.parity > 0 else (-1, 1):
+        inner = sum(bool(place < 0) or (place == 0 and side > 0) for place in f.breaks)
+        piece = f.pieces[inner] if end == SMALL else f.pieces[0 if side < 0 else -1]
+        for power, size in _powers(piece.xreplace({x: side * x}), end).items():
+            p = -end * float(power)
+            half_moment = 2 ** (p / 2 - 1) * (math.gamma((p + 1) / 2) / math.gamma(0.5))
+            total += size * half_moment * t**power
+    return 2 * total if f.parity > 0 else total
+
+
+def _powers(piece: sp.Expr, end: int) -> dict[sp.Rational, float]:
+    """For x > 0. Far out a wave is no power, but a wide Gaussian sees only its average."""
+    waves = [wave for wave in piece.atoms(sp.sin, sp.cos) if end == LARGE and wave.args[0].diff(x).is_number]
+    slots = {wave: sp.Dummy(real=True) for wave in waves if wave.has(x)}
+    found = taylor.powers(piece.xreplace(slots).xreplace({x: t**-end}), _ORDERS[end], exact=False)
+    return {power: _average(size, slots) for power, size in found.items()}
+
+
+def _average(size: sp.Expr, slots: dict[sp.Expr, sp.Dummy]) -> float:
+    if size.is_number:
+        return float(size)
+    function = sp.lambdify(x, size.xreplace({slot: wave for wave, slot in slots.items()}).rewrite(sp.erf), "scipy")
+    slowest = min(abs(float(wave.args[0].diff(x))) for wave in slots)
+    with np.errstate(all="ignore"):
+        values = np.array([function(_WINDOW * width / slowest) for width in _WINDOW_WIDTHS])
+    first, second = np.average(values, axis=1, weights=np.exp(-(_WINDOW**2) / 2))
+    noise = _WINDOWS_AGREE * np.abs(values).max()
+    if not abs(first - second) <= noise:
+        raise NoSeries
+    return float(first) if abs(first) > noise else 0.0
+
+
+def scales(form: sp.Expr) -> tuple[float, float]:
+    """Bounds on log10 |x| for the places where the integrands change their behaviour: no asymptote holds between."""
+    found = [0.0]
+    for f in (mean.functions[0] for mean in means_in(form)):
+        found += [_log10(place) for place in f.breaks if place != 0]
+        pieces = sp.Tuple(*f.pieces)
+        roots = {node for node in pieces.atoms(sp.Pow) if not (node.exp.is_Integer and node.exp > 0)}
+        for argument in {node.args[0] for node in pieces.atoms(sp.Function) | roots if node.args[0].has(x)}:
+            factor, rest = argument.as_independent(x, as_Add=False)
+            # However the constants of an argument combine, they move a feature by no more than their product.
+            spread = sum(abs(_log10(number)) for number in argument.atoms(sp.Number) if number != 0)
+            found += [-_log10(factor)] if rest == x else [-spread, spread]
+    return min(found), max(found)
+
+
+def _log10(number: sp.Expr) -> float:
+    return math.log10(abs(float(number)))

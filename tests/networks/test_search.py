@@ -1,0 +1,114 @@
+"""Verdicts on the activity and on the edge hold for every variance, not only for those that were sampled."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize
+from support import EFFORT, gaussian_mean, near
+
+import symgeom as sg
+from symgeom.networks.fixed.survey import Reading
+from symgeom.networks.layer import NO_TABLES, Layer
+
+
+def fixed(phi, weight_var, bias_var=0, activity=1):
+    return sg.MeanField(phi, weight_var, bias_var).fixed_point(activity)
+
+
+@pytest.mark.parametrize(("phi", "weight_var", "scale"), [("1e6*tanh(x)", 1, 1e12), ("tanh", 1e11, 1e11)])
+def test_a_far_fixed_point_is_found(phi, weight_var, scale):
+    point = fixed(phi, weight_var)
+    # E[tanh²] = 1 − √(2/(πq)) + O(q^(−3/2)).
+    assert (point.status, point.q) == ("unique", near(scale * (1 - np.sqrt(2 / np.pi / point.q)), rel=1e-13))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (("clip(x, 0, 1000)", 2, 0, 1), "zero"),
+        (("clip(x, 0, 1000)", 2, 0, 1e7), "zero"),
+        (("clip(x, 0, 1e40)", 3, 0, 1), "unique"),
+        (("x + x^3", 1, 0, 1e-20), "unbounded"),
+        (("x + 1e-30*x^3", 1, 0, 1), "unbounded"),
+        (("x + 1e-30*x^3", 0.5, 1, 1), "several"),
+        (("1e6*x", 1e-12, 0, 1), "line"),
+        (("leaky_relu", 2 / 1.0001, 0, 1), "line"),
+        (("relu", 2, 1e-30, 1), "unbounded"),
+        (("relu", 1.99999999999999, 0.1, 1), "unique"),
+        (("gelu", 2, 0, 1e200), "zero"),
+        (("gelu", 2, 0.3, 1), "unbounded"),
+        (("softshrink", 1.0001, 1000, 1), "several"),
+        (("asinh(x)", 1e30, 0, 1), "unique"),
+        (("exp(x^2/8)", 3, 0, 1), "unbounded"),
+        (("x*Phi(1.5x) + 0.2*sin(x)", 2, 0.1, 1), "unbounded"),
+        (("x*Phi(1.5x) + 0.2*sin(x)", 1.5, 0.05, 1), "unique"),
+    ],
+)
+def test_verdicts(arguments, status):
+    assert fixed(*arguments).status == status
+
+
+@pytest.mark.parametrize("weight_var", [1e20, 1e-20])
+def test_a_fixed_point_beyond_float64_is_an_error(weight_var):
+    with pytest.raises(sg.AccuracyError, match="range of float64"):
+        fixed("abs(x)^0.95", weight_var)
+
+
+@settings(max_examples=8 * EFFORT, derandomize=True, deadline=None)
+@given(st.sampled_from(["erf({})", "relu6({})", "gelu({})"]), st.integers(-30, 30), st.integers(-30, 30))
+def test_rescaling_the_activation_rescales_the_fixed_point(text, inner, outer):
+    plain = fixed(text.format("x"), 1.9, 0.05)
+    phi = f"1e{outer}*" + text.format(f"1e{inner}*x")
+    scaled = fixed(phi, 1.9 / 100.0 ** (inner + outer), 0.05 / 100.0**inner, 100.0**outer)
+    assert (scaled.status, scaled.phase, scaled.q * 100.0**inner) == (plain.status, plain.phase, near(plain.q, 1e-11))
+
+
+@pytest.mark.parametrize("phi", ["tanh", "softsign", "silu", "hardshrink", "x + sin(x)^2", "tanh(x - 50)", "sigmoid"])
+def test_the_asymptotes_bound_the_law(phi):
+    laws, q = sg.derive(phi), np.geomspace(1e-13, 3e14, 30)
+    layer = Layer(laws, NO_TABLES, strict=False)
+    with np.errstate(all="ignore"):
+        lower, value, upper = (Reading(layer, side)(laws.chi0, q) for side in (-1, 0, 1))
+    assert np.all((lower <= value * (1 + 1e-13)) & (value <= upper * (1 + 1e-13)))
+    assert np.all(upper - lower <= 1e-3 * value + 1e-300)
+
+
+@pytest.mark.parametrize("phi", ["relu", "tanh"])
+def test_a_dying_network_has_no_correlation_depth(phi):
+    assert fixed(phi, 0.9).correlation_depth == np.inf
+
+
+def test_a_far_edge():
+    [point] = sg.edge_of_chaos("tanh", 1e10)
+    # E[sech⁴] = (4/3)/√(2πq) + O(q^(−3/2)).
+    assert point.weight_var == near(0.75 * np.sqrt(2 * np.pi * point.q), rel=1e-9)
+    assert point.q == near(1e10 + point.weight_var, rel=1e-9)
+
+
+@pytest.mark.parametrize(("phi", "bias_var"), [("softshrink", 1e-4), ("exp(x)", 1000)])
+def test_an_edge_beyond_float64_is_an_error(phi, bias_var):
+    with pytest.raises(sg.AccuracyError, match="beyond the range of float64"):
+        sg.edge_of_chaos(phi, bias_var)
+
+
+def test_an_edge_whose_slope_rounds_to_one():
+    assert [point.stable for phi in ("softshrink", "relu6") for point in sg.edge_of_chaos(phi, 0.01)] == [False, True]
+    assert sg.critical_curve("relu6").point(0.1).stable
+
+
+def test_the_whole_edge():
+    unstable, stable = sg.critical_curve("silu").stretches
+    assert (unstable.stable, unstable.start.weight_var, unstable.end) == (False, 4, stable.start)
+    assert (stable.stable, stable.start.bias_var, stable.q[1]) == (True, near(0.555143170722, rel=1e-11), np.inf)
+    assert sg.critical_curve("softplus").stretches == []
+    [only] = sg.critical_curve("relu").stretches
+    assert only.start is only.end and (only.start.weight_var, only.stable) == (2, True)
+
+
+def test_the_edge_starts_where_its_bias_variance_is_zero():
+    def bias_var(q):
+        return q - gaussian_mean(lambda u: np.cos(u) ** 2, q) / gaussian_mean(lambda u: np.sin(u) ** 2, q)
+
+    [stretch] = sg.critical_curve("cos(x)").stretches
+    assert stretch.q == (near(optimize.brentq(bias_var, 1, 2, xtol=1e-14), rel=1e-11), np.inf)
