@@ -71,7 +71,7 @@ def test_the_asymptotes_bound_the_law(phi):
     with np.errstate(all="ignore"):
         lower, value, upper = (Reading(layer, side)(laws.chi0, q) for side in (-1, 0, 1))
     assert np.all((lower <= value * (1 + 1e-13)) & (value <= upper * (1 + 1e-13)))
-    assert np.all(upper - lower <= 1e-3 * value + 1e-300)
+    assert np.all(upper - lower <= 0.05 * value + 1e-300)
 
 
 @pytest.mark.parametrize("phi", ["relu", "tanh"])

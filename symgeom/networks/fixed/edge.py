@@ -190,8 +190,8 @@ def _regimes(laws: Laws) -> tuple[Crossings, list[Array]]:
     def excess(read: Reading, q: Array, member: Array) -> Array:
         """Positive where the slope is above 1, where it is below −1, and where the bias variance is negative."""
         side = _SLOPES[member]
-        rate = np.maximum(side * read(laws.chi0.diff("q"), q, side), np.finfo(float).smallest_subnormal)
-        return np.log(np.where(side == 0, read(laws.chi0, q) / q, rate) / read(laws.chi1, q, -1))
+        top = np.where(side == 0, read(laws.chi0, q) / q, side * read(laws.chi0.diff("q"), q, side))
+        return np.where(top <= 0, -np.inf, np.log(top / read(laws.chi1, q, -1)))
 
     with np.errstate(all="ignore"):
         zeros = crossings(excess, _layer(laws), search_grid(laws.chi0, laws.chi1), len(_SLOPES))
