@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from symgeom.laws.formula import Formula
     from symgeom.laws.laws import Laws, derive, expect
     from symgeom.networks.blocks import Dense, Dropout, LayerNorm, Residual, RMSNorm, Serial
-    from symgeom.networks.depth.recursions import recursions
     from symgeom.networks.fixed.edge import critical_curve, edge_of_chaos
     from symgeom.networks.mean_field import MeanField
+    from symgeom.networks.recursions import recursions
     from symgeom.networks.simulation.ensemble import simulate
 
 __version__ = "0.3.0"
@@ -61,7 +61,7 @@ _HOMES = {
     "derive": "laws.laws",
     "edge_of_chaos": "networks.fixed.edge",
     "expect": "laws.laws",
-    "recursions": "networks.depth.recursions",
+    "recursions": "networks.recursions",
     "simulate": "networks.simulation.ensemble",
     "verify": "checks.verifier",
 }

@@ -12,7 +12,7 @@ import sympy as sp
 from symgeom.checks.evidence import DIGITS, PHI, WIDTH, Evidence, integrated, networks, sampled
 from symgeom.laws.laws import derive, expect
 from symgeom.mpfunctions import context
-from symgeom.networks.depth import recursions as rec
+from symgeom.networks import recursions as rec
 from symgeom.networks.fixed.fixed_point import FixedPoint
 from symgeom.networks.inputs import Geometry
 from symgeom.networks.mean_field import MeanField

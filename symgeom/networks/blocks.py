@@ -1,10 +1,59 @@
 """The blocks that users build networks from: each is a record of `parts`, with the methods of `Block`."""
 
+from numpy.typing import ArrayLike
+
+from symgeom.arguments import whole
 from symgeom.networks import parts
+from symgeom.networks.depth.propagation import propagate
+from symgeom.networks.gram.matrices import Gram, gram
+from symgeom.networks.inputs import MAX_DEPTH, Geometry, read_inputs
 
 
 class Block(parts.Part):
     """What every block can do."""
+
+    def propagate(
+        self,
+        depth: int = 1,
+        activity: float = 1,
+        overlap: float | None = None,
+        *,
+        distance: float | None = None,
+        activity2: float | None = None,
+        dimension: int = 1,
+        curve: ArrayLike | None = None,
+    ) -> Geometry:
+        """Two inputs, and a curve or patch through the first, before the block and after each of `depth` repetitions.
+
+        The inputs have this `activity` (the second `activity2`, if given), mean 0 over their neurons, and this
+        `overlap` (0.5 by default) or `distance`. The patch is a great sphere of this `dimension`, or else the `curve`
+        (m, g, p, r, h).
+
+        >>> block = sg.Residual(sg.RMSNorm(), sg.Dense(2), "relu", sg.Dense(0.5))
+        >>> run = block.propagate(depth=3, overlap=0)
+        >>> run.activity.round(3).tolist(), run.overlap.round(3).tolist()
+        ([1.0, 1.5, 2.0, 2.5], [0.0, 0.106, 0.173, 0.22])
+        """
+        inputs, depth = read_inputs(activity, overlap, distance, activity2, dimension, curve), self._repeatable(depth)
+        return propagate(self, inputs, depth).reshaped(())
+
+    def gram(self, X: ArrayLike, X2: ArrayLike | None = None, depth: int = 1) -> Gram:
+        """`.nngp` and `.ntk` of the block repeated `depth` times, among the rows of X or between those of X and X2.
+
+        No read-out is added. Dask arrays give lazy Dask arrays.
+
+        >>> net = sg.Serial(sg.Dense(2), "relu", sg.Dense(2))
+        >>> net.gram([[1, 0], [0, 1]]).ntk.round(4).tolist()
+        [[2.0, 0.3183], [0.3183, 2.0]]
+        """
+        depth = self._repeatable(depth, on_data=True)
+        return gram(parts.Serial(*[self] * depth or [parts.Dropout(0)]), X, X2)
+
+    def _repeatable(self, depth: int, on_data: bool = False) -> int:
+        depth = whole(depth, "depth", 0, MAX_DEPTH)
+        parts.need_numbers(self)
+        parts.check_arrangement(self, depth, on_data)
+        return depth
 
 
 class Dense(parts.Dense, Block):

@@ -3,22 +3,29 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from symgeom.activation.distribution import Distribution
+from symgeom.activation.forms import derivative
+from symgeom.codegen.loader import load_integrands, load_together
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
-from symgeom.laws.laws import Laws
+from symgeom.laws.laws import Laws, expect
+from symgeom.numerics.float64.ball import BALLS, Ball
+from symgeom.numerics.float64.bounds import SafeRegion, safe_region
 from symgeom.numerics.float64.evaluator import Evaluator
-from symgeom.numerics.float64.floats import Array, composite_rule
+from symgeom.numerics.float64.floats import FLOATS, Array, composite_rule
 from symgeom.numerics.float64.means import Forecast
+from symgeom.numerics.float64.mesh import WEIGHTS, Mesher
 
 PROMISED_VARIANCES = (1e-8, 1e8)
 ANY_VARIANCES = (1e-150, 1e150)
 NO_TABLES = (1e-300, 1e-300)
+# Variances that differ by less than this share are too near to subtract their laws, and near enough for this rule.
+_NEAR, _ACROSS_NEAR = 1e-2, composite_rule(8, np.array([0.0, 1.0]))
 _GRADED_SIZES = ((2, 1), (3, 1), (8, 1), (14, 1), (14, 3), (14, 7), (18, 13), (24, 21), (36, 24))
 
 
@@ -35,7 +42,7 @@ class Layer:
         tolerance: float | None = None,
     ) -> None:
         """`tolerance` replaces that of the laws, for values that need fewer digits than they promise."""
-        self.laws = laws
+        self.laws, self._span = laws, span
         self.evaluator = cache(
             partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict, tolerance)
         )
@@ -58,6 +65,36 @@ class Layer:
 
     def gain(self, q: Any) -> Array:
         return self.one_point(self.laws.chi1, q)
+
+    @property
+    def mean(self) -> Formula:
+        """E[φ(u)]."""
+        return _mean(self.laws)
+
+    def change(self, formula: Formula, q: Array, excess: Array, difference: Array) -> Array:
+        """formula(q + excess) − formula(q), which is `difference` unless that has cancelled."""
+        difference = np.where(excess == 0, 0, difference)
+        if len(rows := np.flatnonzero((excess != 0) & (np.abs(excess) < _NEAR * q))):
+            nodes, weights = _ACROSS_NEAR
+            slopes = self.one_point(formula.diff("q"), q[rows, None] + excess[rows, None] * nodes)
+            difference[rows] = excess[rows] * (slopes @ weights)
+        return difference
+
+    @cached_property
+    def closed_form(self) -> list[SafeRegion]:
+        """Where K and K̇ are safe in plain float64, if they are so throughout the span for c well inside; else empty."""
+        formulas = self.laws.kernel, self.laws.derivative_kernel
+        regions = [safe_region(f.compiled.law, self._span, True, {}) for f in formulas if len(f.plan.parts) == 1]
+        safe = [region for region in regions if region and region.covers(self._span, 1)]
+        return safe if len(safe) == len(formulas) else []
+
+    def closed_kernels(self, q1: Array, q2: Array, c: Array, edge: float) -> list[Array] | None:
+        """K and K̇ by one closed form that shares their work, if that is safe where c is at least `edge` from ±1."""
+        span = min(q1.min(), q2.min()), max(q1.max(), q2.max())
+        if not self.closed_form or not all(region.covers(span, edge) for region in self.closed_form):
+            return None
+        both = [np.broadcast_to(values, c.shape) for values in _both_kernels(self.laws)(FLOATS, q1, q2, c)]
+        return both if edge > 0 or np.isfinite(both[0].sum() + both[1].sum()) else None
 
     def distance(self, q: Any, gap: Any) -> Array:
         q, gap = np.broadcast_arrays(q, gap)
@@ -89,6 +126,48 @@ class Layer:
             return np.where(misses_peak & (nodes[0] > 1e-12), len(nodes) * mean, mean)
 
         return until_settled(rule, len(theta))
+
+
+class Sampled:
+    """A function and its slope, point by point, and panels on which Gauss's rule resolves it."""
+
+    def __init__(self, f: Distribution) -> None:
+        makers = load_integrands([f, f.regular(derivative)])
+        self._plain, self._careful = ([make(xp) for make in makers] for xp in (FLOATS, BALLS))
+        self.breaks = np.array(self._plain[0].breaks, float)
+
+    def piece(self, u: Array) -> Array:
+        return np.searchsorted(self.breaks, u)
+
+    def __call__(self, u: Array, order: int = 0) -> Array:
+        values, index = np.empty(u.shape), self.piece(u)
+        for k, (plain, careful) in enumerate(zip(self._plain[order].pieces, self._careful[order].pieces, strict=True)):
+            rows = index == k
+            values[rows] = plain.value(u[rows])
+            if (rows := rows & ~np.isfinite(values)).any():  # Some part overflowed on the way to a finite value.
+                values[rows] = Ball.of(careful.value(Ball(u[rows]))).flat().mid
+        return values
+
+    @lru_cache(maxsize=1024)  # noqa: B019
+    def edges(self, octave: float) -> Array:
+        """For a Gaussian whose deviation is near 2^octave: the bulk, and any panel beyond it that has mass."""
+        panels = Mesher(self._careful[0]).resolve(np.array([2**octave]), norm=2)
+        masses = panels.width * (panels.values**2 @ WEIGHTS)
+        is_kept = (masses > 1e-40 * masses.sum()) | (np.maximum(-panels.lo, panels.hi) <= 16)
+        return 2**octave * np.union1d(panels.lo[is_kept], panels.hi[is_kept])
+
+
+sampled = lru_cache(maxsize=64)(Sampled)
+
+
+@lru_cache(maxsize=32)
+def _mean(laws: Laws) -> Formula:
+    return expect(laws)
+
+
+@lru_cache(maxsize=32)
+def _both_kernels(laws: Laws) -> Callable[..., list[Array]]:
+    return load_together([laws.kernel.plan, laws.derivative_kernel.plan])
 
 
 def _evaluator(forecast: Forecast, strict: bool, tolerance: float | None, formula: Formula) -> Evaluator:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from symgeom import symbols
 from symgeom.arguments import whole
 from symgeom.errors import ArgumentError
 from symgeom.laws.laws import bound
-from symgeom.networks.depth import propagation
+from symgeom.networks import parts
+from symgeom.networks.depth.propagation import propagate
 from symgeom.networks.fixed import finite_width, fixed_point
 from symgeom.networks.gram.matrices import Gram, gram
 from symgeom.networks.inputs import (
@@ -23,10 +25,7 @@ from symgeom.networks.inputs import (
     scalar,
 )
 from symgeom.numerics.float64.arrays import broadcast_shape
-from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import check_digits, fraction
-
-_MAX_ENTRIES = 50_000_000
 
 
 class MeanField:
@@ -38,6 +37,8 @@ class MeanField:
         arrays = {name: nonnegative(value, name) for name, value in self._given.items()}
         self.shape = broadcast_shape(arrays)
         self.weight_var, self.bias_var = (np.broadcast_to(array, self.shape) for array in arrays.values())
+        self._variances = {symbols.weight_var: self.weight_var, symbols.bias_var: self.bias_var}
+        self._block = parts.Serial(parts.Dense(*self._variances), self.laws)
 
     @classmethod
     def example(cls, phi: Any, bias_var: Any = 0.1) -> "MeanField":
@@ -87,10 +88,13 @@ class MeanField:
         depth = whole(len(widths) if depth is None and widths is not None else depth, "depth", 0, MAX_DEPTH)
         if widths is not None and len(widths) != depth:
             raise ArgumentError(f"widths must list one width for each of the {depth} layers")
-        if depth * self.weight_var.size > _MAX_ENTRIES:
-            raise ArgumentError(f"depth times the number of networks may be at most {_MAX_ENTRIES}")
-        fields = propagation.propagate(self.laws, *self._by_layer(depth, weight_var, bias_var), inputs)
-        geometry = Geometry(**{name: values.reshape(depth + 1, *self.shape) for name, values in fields.items()})
+        values = {
+            name: np.broadcast_to(
+                own.ravel() if given is None else per_layer(given, name.name, depth)[:, None], (depth, own.size)
+            )
+            for (name, own), given in zip(self._variances.items(), (weight_var, bias_var), strict=True)
+        }
+        geometry = propagate(self._block, inputs, depth, values, self.weight_var.size).reshaped(self.shape)
         return (
             geometry
             if widths is None
@@ -100,8 +104,8 @@ class MeanField:
     def gram(self, X: Any, X2: Any = None, *, depth: int) -> Gram:
         """NNGP and NTK of depth × (dense, φ) and a dense read-out, among the rows of X or between X and X2."""
         self._need_one_network("gram")
-        weights, biases = self._by_layer(whole(depth, "depth", 0, MAX_DEPTH) + 1, None, None)
-        return gram(self.laws, weights[:, 0], biases[:, 0], X, X2)
+        network = parts.Serial(*[self._block] * whole(depth, "depth", 0, MAX_DEPTH), self._block.parts[0])
+        return gram(network, X, X2, {name: float(value) for name, value in self._variances.items()})
 
     def finite_width(self, activity: Any = 1) -> finite_width.FiniteWidth:
         """The corrections of first order in 1/n at the fixed point."""
@@ -109,13 +113,6 @@ class MeanField:
         return finite_width.finite_width(
             self.laws, float(self.weight_var), float(self.bias_var), self.fixed_point(activity)
         )
-
-    def _by_layer(self, depth: int, weight_var: Any, bias_var: Any) -> tuple[Array, Array]:
-        weights, biases = (
-            np.broadcast_to(own.ravel() if value is None else per_layer(value, name, depth)[:, None], (depth, own.size))
-            for own, value, name in ((self.weight_var, weight_var, "weight_var"), (self.bias_var, bias_var, "bias_var"))
-        )
-        return weights, biases
 
     def _need_one_network(self, what: str) -> None:
         if self.shape:

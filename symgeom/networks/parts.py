@@ -12,7 +12,7 @@ from symgeom.errors import ArgumentError
 from symgeom.laws.laws import Laws, derive
 from symgeom.special import plain_numbers
 
-MAX_PARTS = 1_000_000
+MAX_PARTS = 3_000_000
 MAX_NESTING = 50  # of residual blocks, which keeps every walk far from Python's limit of recursion
 _LONGEST_PERIOD = 16  # of the repetitions that a repr abbreviates
 _COORDINATES = set(symbols.ARGUMENTS) - {"weight_var", "bias_var"} | {"x", "x1", "x2", "u", "v"}

@@ -92,9 +92,10 @@ def test_a_zero_row_beside_a_small_one():
     assert found == near(limit, rel=1e-9)
 
 
-def test_opposite_rows_that_cannot_be_followed_are_refused():
-    with pytest.raises(sg.AccuracyError, match="nearly odd"):
-        sg.MeanField("erf(x) + 1e-7", 4).gram([[1, 0.5], [-1, -0.5]], depth=100)
+def test_opposite_rows_through_an_activation_that_is_nearly_odd():
+    net, rows = sg.MeanField("erf(x) + 1e-7", 4), np.array([[1, 0.5], [-1, -0.5]])
+    found = net.gram(rows, depth=100)
+    assert (found.nngp[0, 1], found.ntk[0, 1]) == near(precise_entry(net, *rows, 100), rel=1e-10)
 
 
 def test_networks_without_layers_or_without_weights():

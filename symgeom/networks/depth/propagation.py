@@ -1,126 +1,122 @@
-"""Activity, distance, metric and curvature, layer by layer."""
-
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+"""Two inputs and a curve through a block that is repeated."""
 
 import numpy as np
 import sympy as sp
 
-from symgeom.errors import AccuracyError
-from symgeom.laws.laws import Laws
-from symgeom.networks.depth import recursions as rec
-from symgeom.networks.depth.distances import next_distance, next_excess
+from symgeom.errors import AccuracyError, ArgumentError
+from symgeom.networks import recursions as rec
 from symgeom.networks.depth.orbit import orbit
-from symgeom.networks.inputs import Inputs
-from symgeom.networks.layer import Layer, span_of
+from symgeom.networks.inputs import Geometry, Inputs
+from symgeom.networks.maps.compose import Maps, Values
+from symgeom.networks.maps.curve import Curve
+from symgeom.networks.maps.linear import Map
+from symgeom.networks.maps.state import Angle, Numbers, Pairs, Points
+from symgeom.networks.parts import Part
 from symgeom.numerics.float64.floats import Array
 
+_MAX_ENTRIES = 100_000_000
+# Near the end of float64's range a number that shrinks loses its digits, and then stops shrinking.
+_SMALLEST = 1e-300
+# Activities that differ by more than this share subtract well. Below the second share, the square of their step is 0.
+_PLAIN_EXCESS, _LEAST_EXCESS = 1e-2, 1e-160
 
-def propagate(laws: Laws, weights: Array, biases: Array, inputs: Inputs) -> dict[str, Array]:
-    """The fields of a `Geometry`. The variances have a row for each layer and a column for each network."""
-    with np.errstate(all="ignore"):
-        starts = dict.fromkeys((inputs.activity, inputs.activity2))
-        runs = [activities(Layer(laws), weights, biases, np.full(weights.shape[1], start)) for start in starts]
-        q1, q2 = (weights * run[:-1] + biases for run in (runs[0], runs[-1]))
-        layer = Layer(laws, span_of(np.array([q1, q2])))
-        fields = {
-            "activity": runs[0],
-            "activity2": runs[-1],
-            "distance": _distances(layer, weights, q1, q2, runs, inputs),
+
+def propagate(block: Part, inputs: Inputs, depth: int, values: Values | None = None, networks: int = 1) -> Geometry:
+    """With a row for each layer and a column for each network, as the values of named variances may have."""
+    if depth * block.size * networks > _MAX_ENTRIES:
+        raise ArgumentError(f"the depth times the number of parts and of networks may be at most {_MAX_ENTRIES}")
+    maps, starts = Maps(block), list(dict.fromkeys((inputs.activity, inputs.activity2)))
+
+    def acting(layers: Array, states: Array) -> Map:
+        """On the states (activity, mean) that enter these layers: by layer, input and network."""
+        shape = len(layers), states.shape[1] // max(networks, 1), networks
+        spread = {
+            name: np.broadcast_to(value[layers, None], shape).ravel() if np.ndim(value) else value
+            for name, value in (values or {}).items()
         }
-        if inputs.curve is None:
-            return fields | _on_sphere(layer, weights, q1, inputs)
-        is_ray = inputs.stays_on_a_ray(layer.phi, biases)
-        return fields | _along_curve(layer, weights, q1, inputs, is_ray)
+        return maps.at(Points(states[..., 0].ravel(), states[..., 1].ravel()), spread)
+
+    def step(layers: Array, states: Array) -> Array:
+        try:
+            after = acting(layers, states).after
+        except AccuracyError as error:
+            raise AccuracyError(f"{error}, at layer {layers[0]}") from None
+        found = np.stack([after.activity, after.mean * maps.uses_mean], axis=-1).reshape(states.shape)
+        return np.where(found[..., :1] < np.minimum(states[..., :1], _SMALLEST), 0, found)
+
+    with np.errstate(all="ignore"):
+        states = orbit(step, np.repeat([[start, 0] for start in starts], networks, axis=0), depth)
+        through = acting(np.arange(depth), states[:-1])
+        maps.expect(through)
+        places = np.arange(depth * len(starts) * networks).reshape(depth, len(starts), networks)
+        first, second = states[:, :networks], states[:, networks * (len(starts) - 1) :]
+        angles = _angles(through, places[:, 0], places[:, -1], first, second, inputs)
+        distance = angles.step**2 + 2 * angles.shortfall(1)
+        return Geometry(
+            first[..., 0],
+            second[..., 0],
+            np.where(distance < min(inputs.distance, _SMALLEST), 0, distance),
+            *(_on_sphere if inputs.curve is None else _along_curve)(through, places[:, 0], inputs),
+            cosine=angles.sign * (1 - angles.gap),
+        )
 
 
-def activities(layer: Layer, weights: Array, biases: Array, start: Array) -> Array:
-    def step(t: Array, activity: Array) -> Array:
-        q = weights[t] * activity + biases[t]
-        if not np.all(q < 1e300):
-            raise AccuracyError(f"the activity grows without bound, and leaves the range of float64 at layer {t[0]}")
-        return _flushed(layer.activity(q), activity)
+def _angles(through: Map, i: Array, k: Array, first: Array, second: Array, inputs: Inputs) -> Angle:
+    """The orbit is that of the excess, the drift, and the odds (1 − c)/(1 + c), which pass smoothly through c = 0."""
+    plain = np.concatenate([first - second, np.minimum(first, second)[..., :1]], axis=-1)
 
-    return orbit(step, start, len(weights))
+    def opened(layers: Array, states: Array) -> tuple[Array, ...]:
+        odds, (excess, drift, least) = states[..., 0], np.moveaxis(plain[layers], -1, 0)
+        is_plain = np.abs(excess) >= _PLAIN_EXCESS * least
+        offsets = np.where(is_plain, excess, states[..., 1]), np.where(is_plain, drift, states[..., 2])
+        return np.where(odds > 1, -1.0, 1.0), 2 * np.where(odds > 1, 1, odds) / (1 + odds), *offsets
 
+    def closed(sign: Numbers, gap: Numbers, excess: Numbers, drift: Numbers) -> Array:
+        return np.stack(np.broadcast_arrays(np.divide(gap, 2 - gap) ** sign, excess, drift), axis=-1)
 
-def _flushed(values: Array, before: Array) -> Array:
-    """Near the end of float64's range a number that shrinks loses its digits, and then stops shrinking."""
-    return np.where(values < np.minimum(before, 1e-300), 0, values)
+    def step(layers: Array, states: Array) -> Array:
+        found = through.pairs(Pairs(*map(np.ravel, (i[layers], k[layers], *opened(layers, states)))))
+        excess, _, least = plain[layers + 1].reshape(-1, 3).T
+        is_carried = (np.abs(excess) < 2 * _PLAIN_EXCESS * least) & (
+            np.abs(found.excess) + np.abs(found.drift) * np.sqrt(least) > _LEAST_EXCESS * least
+        )
+        offsets = np.where(is_carried, found.excess, 0), np.where(is_carried & (found.drift != 0), found.drift, 0)
+        return closed(found.sign, np.where(found.gap < _SMALLEST, 0, found.gap), *offsets).reshape(states.shape)
 
-
-def _distances(layer: Layer, weights: Array, q1: Array, q2: Array, runs: list[Array], inputs: Inputs) -> Array:
-    first, second = runs[0][1:], runs[-1][1:]
-
-    def excess_step(t: Array, excess: Array) -> Array:
-        found = next_excess(layer, *map(np.ravel, (q1[t], q2[t], weights[t] * excess, first[t] - second[t])))
-        return np.where(np.abs(found) < 1e-160 * first[t].ravel(), 0, found).reshape(excess.shape)
-
-    def step(t: Array, distance: Array) -> Array:
-        parts = q1[t], q2[t], weights[t] * excesses[t], weights[t] * distance, first[t] + second[t]
-        return _flushed(next_distance(layer, *map(np.ravel, parts)).reshape(distance.shape), distance)
-
-    excesses = orbit(excess_step, runs[0][0] - runs[-1][0], len(weights))
-    return orbit(step, np.full(weights.shape[1], inputs.distance), len(weights))
+    start = closed(inputs.sign, inputs.gap, inputs.activity - inputs.activity2, np.zeros(i.shape[1]))
+    sign, gap, excess, _ = opened(np.arange(len(first)), orbit(step, start, len(i)))
+    return Angle(first[..., 0], second[..., 0], excess, sign, gap)
 
 
-def _laws_by_layer(layer: Layer, symbols: list[sp.Expr], weights: Array, q: Array) -> list[Array]:
-    """χ0, χ1, χ2 and their derivatives in the activity, at every layer."""
-    distinct, index = np.unique(q, return_inverse=True)
-    values = []
-    for symbol in symbols:
-        law, order = (symbol.expr, int(symbol.derivative_count)) if isinstance(symbol, sp.Derivative) else (symbol, 0)
-        formula = layer.laws[law.func.__name__]
-        if formula.expr is sp.oo:
-            values.append(np.full(q.shape, 0.0 if order else np.inf))
-            continue
-        unit = layer.one_point(formula.diff("q", order) if order else formula, distinct)[index.reshape(q.shape)]
-        values.append(np.where(np.isinf(unit), unit, unit * weights ** (int(law.func.__name__[-1]) + order)))
-    return values
-
-
-@cache
-def _compiled(state: tuple[sp.Expr, ...], rules: tuple[sp.Expr, ...]) -> tuple[list[sp.Expr], Callable[..., Any]]:
-    laws = sp.Tuple(*rules).atoms(sp.Derivative) | {law for law in (rec.chi1, rec.chi2) if sp.Tuple(*rules).has(law)}
-    ordered = sorted(laws, key=sp.default_sort_key)
-    slots = {symbol: sp.Dummy() for symbol in (*state, *ordered)}
-    return ordered, sp.lambdify(list(slots.values()), [rule.xreplace(slots) for rule in rules], "numpy")
-
-
-def curvature_limit(chi1: Any, chi2: Any, dimension: int) -> Any:
-    return _compiled((rec.d,), (rec.CURVATURE_LIMIT,))[1](dimension, chi1, chi2)[0]
-
-
-def _on_sphere(layer: Layer, weights: Array, q: Array, inputs: Inputs) -> dict[str, Array]:
-    rules = tuple(rule.subs(rec.curvature, rec.h) for rule in rec.SPHERE.values())
-    symbols, step = _compiled((rec.g, rec.h, rec.d), rules)
-    laws = _laws_by_layer(layer, symbols, weights, q)
-    log_metric = np.zeros((len(q) + 1, q.shape[1]))
-    curvature = np.full(log_metric.shape, inputs.dimension * inputs.curve_products[2, 2])
-    for t in range(len(q)):
-        gain, curvature[t + 1] = step(1.0, curvature[t], inputs.dimension, *(law[t] for law in laws))
-        log_metric[t + 1] = log_metric[t] + np.log(gain)
+def _on_sphere(through: Map, places: Array, inputs: Inputs) -> tuple[Array, Array, Array]:
+    """A block multiplies the metric, divides the curvature by as much, and adds curvature of its own."""
+    flat = through.curve(Curve(dimension=inputs.dimension), places.ravel())
+    gains, added = (
+        np.broadcast_to(values, places.size).reshape(places.shape) for values in (flat.log_metric, flat.curvature)
+    )
+    log_metric = np.vstack([np.zeros(places.shape[1]), np.cumsum(gains, axis=0)])
+    curvature = np.full(log_metric.shape, Curve.on_sphere(inputs.activity, inputs.dimension).curvature)
+    for t, (share, own) in enumerate(zip(np.exp(-gains), added, strict=True)):
+        curvature[t + 1] = curvature[t] * share + own
     curvature[np.isposinf(log_metric)] = np.inf
-    return {"log_metric": log_metric, "curvature": curvature, "tangential_curvature": np.zeros_like(curvature)}
+    return log_metric, curvature, np.zeros_like(curvature)
 
 
-def _along_curve(layer: Layer, weights: Array, q: Array, inputs: Inputs, is_ray: bool) -> dict[str, Array]:
-    """The curve is traced at unit speed at each layer, so nothing overflows. In place of p it carries s = p + g,
-    which is exactly 0 where the activity is constant."""
-    s = sp.Symbol("s")
-    rules = dict(rec.CURVE) | {rec.p: rec.CURVE[rec.p] + rec.CURVE[rec.g]}
-    state = (rec.m, rec.g, s, rec.r, rec.h)
-    symbols, step = _compiled(state, tuple(rule.subs(rec.p, s - rec.g) for rule in rules.values()))
-    laws = _laws_by_layer(layer, symbols, weights, q)
-    if is_ray:
-        laws = [np.where(np.isinf(law), 0, law) for law in laws]
-    m, g, p, r, h = (np.full(q.shape[1], value) for value in inputs.curve or ())
-    now, rows = [m, g, p + g, r, h], np.empty((3, len(q) + 1, q.shape[1]))
-    for t in range(len(q) + 1):
-        speed = np.sqrt(now[1])
-        now = [value / speed**power for value, power in zip(now, (1, 2, 2, 3, 4), strict=True)]
-        rows[:, t] = 2 * np.log(speed) + (rows[0, t - 1] if t else 0), now[4], now[3] ** 2
-        now = step(*now, *(law[t] for law in laws)) if t < len(q) else now
-    rows[:2, np.logical_or.accumulate(np.isposinf(rows[0]))] = np.inf
-    return dict(zip(("log_metric", "curvature", "tangential_curvature"), rows, strict=True))
+def _along_curve(through: Map, places: Array, inputs: Inputs) -> Array:
+    m, g, p, r, h = inputs.curve or ()
+    curve, rows = (
+        Curve(m, g, p + g, r, h, is_ray=inputs.is_ray).at_unit_speed(),
+        np.empty((3, len(places) + 1, places.shape[1])),
+    )
+    for t in range(len(places) + 1):
+        rows[0, t], rows[1, t], rows[2, t] = curve.log_metric, curve.curvature, curve.tangential_curvature
+        if t < len(places):
+            curve = through.curve(curve, places[t]).at_unit_speed()
+    return rows
+
+
+def curvature_limit(chi1: Numbers, chi2: Numbers, dimension: int) -> Numbers:
+    return _curvature_limit(dimension, chi1, chi2)
+
+
+_curvature_limit = sp.lambdify([rec.d, rec.chi1, rec.chi2], rec.CURVATURE_LIMIT)

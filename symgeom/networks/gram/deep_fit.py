@@ -10,7 +10,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from symgeom.errors import SymgeomError
-from symgeom.networks.gram.pairs import Stack
+from symgeom.networks.gram.entries import entries
+from symgeom.networks.maps.linear import Maker
+from symgeom.networks.maps.state import Pairs, Points
 from symgeom.numerics.float64.fit import Axis, chebyshev_transform
 from symgeom.numerics.float64.floats import Array
 
@@ -34,11 +36,11 @@ def _correlation(odds: Any) -> Any:
 class DeepFit:
     """`coefficients` is by kernel, degree in q1, degree in q2, and degree in the odds."""
 
-    def __init__(self, variances: Axis, odds: Axis, coefficients: Array, data_q: Array) -> None:
-        self._odds, first_q = odds, data_q[0]
+    def __init__(self, variances: Axis, odds: Axis, coefficients: Array, first_q: Array, last_q: Array) -> None:
+        self._odds = odds
         self._has_point = (variances.lo <= first_q) & (first_q <= variances.hi)
         unit = variances.to_unit(np.where(self._has_point, first_q, variances.lo)) if variances.width else 0 * first_q
-        terms = chebyshev.chebvander(unit, coefficients.shape[1] - 1) * np.sqrt(data_q[-1])[:, None]
+        terms = chebyshev.chebvander(unit, coefficients.shape[1] - 1) * np.sqrt(last_q)[:, None]
         # A few shapes in q span them all, and the higher the degree in the odds, the fewer of them matter.
         weights = coefficients / np.abs(coefficients).max(axis=(1, 2, 3), keepdims=True).clip(1e-300)
         unfolded = np.moveaxis(weights, 1, -1).reshape(-1, coefficients.shape[1])
@@ -70,9 +72,14 @@ class DeepFit:
         return is_inside
 
 
-def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
-    """A fit for the bulk of the data, if at most `budget` nodes resolve the kernels there."""
-    first_q, middle = stack.data.q[0], np.median(stack.data.q[0])
+def deep_fit(
+    body: Maker, after_dense: bool, depth: int, first_q: Array, last_q: Array, sampled_c: Array, budget: float
+) -> DeepFit | None:
+    """A fit for the bulk of the data, if at most `budget` nodes resolve the kernels there.
+
+    The body has `depth` activations, and takes the rows' activities from `first_q` to `last_q`.
+    """
+    middle = np.median(first_q)
     usual = first_q[(first_q > middle / _VARIANCE_REACH) & (first_q < middle * _VARIANCE_REACH)]
     sampled = _odds(sampled_c[np.abs(sampled_c) < _LARGEST_C])
     if (len(usual) / len(first_q)) ** 2 * len(sampled) <= len(sampled_c) / 2:
@@ -82,7 +89,7 @@ def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
     counts, tails = [len(variances.nodes()), 28], [np.inf] * 2
     while max(counts) <= _MAX_NODES and (budget := budget - counts[0] * (counts[0] + 1) / 2 * counts[1]) > 0:
         try:
-            values = _at_nodes(stack, variances, odds, counts)
+            values = _at_nodes(body, after_dense, variances, odds, counts)
         except SymgeomError:  # The data themselves may avoid the trouble.
             return None
         if not np.isfinite(values).all():
@@ -90,12 +97,12 @@ def deep_fit(stack: Stack, sampled_c: Array, budget: float) -> DeepFit | None:
         scales = np.abs(values).max(axis=3).min(axis=(1, 2))[:, None, None, None] + 1e-300
         before, tails = tails, [_tail(values / scales, axis) for axis in (1, 3)]
         # Tails that have stopped falling are the rounding errors of the layers, which grow with the depth.
-        noise = _TOLERANCE * (1 + (stack.depth / 10) ** 2)
+        noise = _TOLERANCE * (1 + (depth / 10) ** 2)
         is_rough = [tail > (noise if tail > old / 3 else _TOLERANCE) for tail, old in zip(tails, before, strict=True)]
         if not any(is_rough):
             for axis in (1, 2, 3):
                 values = chebyshev_transform(values, axis)
-            return DeepFit(variances, odds, values, stack.data.q)
+            return DeepFit(variances, odds, values, first_q, last_q)
         counts = [n * 3 // 2 if grows else n for n, grows in zip(counts, is_rough, strict=True)]
     return None
 
@@ -104,12 +111,17 @@ def _tail(values: Array, axis: int) -> float:
     return np.abs(chebyshev_transform(values, axis).take([-1, -2], axis)).max() if values.shape[axis] > 1 else 0
 
 
-def _at_nodes(stack: Stack, variances: Axis, odds: Axis, counts: list[int]) -> Array:
+def _at_nodes(body: Maker, after_dense: bool, variances: Axis, odds: Axis, counts: list[int]) -> Array:
     """Relative to the size of each output, which takes most of the change with q out of them."""
     q, ratios = (axis.from_unit(-chebyshev.chebpts1(n)) for axis, n in zip((variances, odds), counts, strict=True))
-    points, (i, k) = stack.points(q), np.triu_indices(len(q))
-    roots = np.sqrt(points.q)
-    found = stack.between(points, i[:, None], k[:, None], (roots[0, i] * roots[0, k])[:, None] * _correlation(ratios))
-    values = np.empty((2, len(q), len(q), len(ratios)))
-    values[:, i, k] = values[:, k, i] = found / (roots[-1, i] * roots[-1, k])[:, None]
+    step, (i, k), root = body(Points(q, np.zeros_like(q))), np.triu_indices(len(q)), np.sqrt(q)
+
+    def measure(i: Array, k: Array, product: Array) -> Pairs:
+        c = product / (root[i] * root[k])
+        return Pairs(i, k, np.where(c < 0, -1.0, 1.0), 1 - np.abs(c), q[i] - q[k], 0 * c, product * after_dense)
+
+    product = (root[i] * root[k])[:, None] * _correlation(ratios)
+    found = entries(step, i[:, None], k[:, None], product, product * after_dense, measure)
+    values, sizes = np.empty((2, len(q), len(q), len(ratios))), np.sqrt(step.after.activity)
+    values[:, i, k] = values[:, k, i] = np.array(found) / (sizes[i] * sizes[k])[:, None]
     return values
