@@ -25,7 +25,7 @@ def _context(digits: int, thread: int) -> Any:
     mp.Phi2 = partial(_bivariate_normal_cdf, mp)
     mp.softplus = lambda z: mp.log1p(mp.exp(z))
     mp.sigmoid = lambda z: 1 / (1 + mp.exp(-z))
-    mp.root_between = lambda g, lo, hi: mp.findroot(g, (lo, hi), solver="ridder", verify=False, maxsteps=10 * digits)
+    mp.root_between = partial(_root_between, mp)
     mp.Abs = mp.abs = abs
     return mp
 
@@ -34,6 +34,23 @@ def _saturating(mp: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     """mpmath needs as many bits as its argument is large, so a tower such as exp(exp(1e7)) would never return."""
     ceiling = mp.ldexp(1, 2000)
     return lambda z, **options: function(z if abs(z) < ceiling else mp.sign(z) * ceiling, **options)
+
+
+def _root_between(mp: Any, g: Callable[..., Any], lo: Any, hi: Any) -> Any:
+    """mpmath stops where g is small and its steps short, so both are put on the scale of the bracket."""
+    margin = mp.eps**0.8
+    ends = (margin, 1 - margin)
+    first, last = (g(lo + (hi - lo) * share) for share in ends)
+    if first * last >= 0:  # The root is within a rounding of one end.
+        return lo if abs(first) < abs(last) else hi
+
+    def scaled(share: Any) -> Any:
+        return g(lo + (hi - lo) * share) / (last - first)
+
+    share = mp.findroot(scaled, ends, solver="anderson", verify=False)
+    if not (0 <= share <= 1 and scaled(share - margin) * scaled(share + margin) <= 0):
+        share = mp.findroot(scaled, ends, solver="bisect", verify=False, maxsteps=mp.prec)
+    return lo + (hi - lo) * share
 
 
 def _owens_t(mp: Any, h: Any, a: Any) -> Any:

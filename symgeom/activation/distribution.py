@@ -129,8 +129,8 @@ def is_regular_at(piece: sp.Expr, place: sp.Expr) -> bool:
 @lru_cache(maxsize=1024)
 def leading_term(piece: sp.Expr, place: sp.Expr, side: int) -> tuple[sp.Expr, sp.Expr]:
     """(a, p) with piece(place + side·t) ~ a·t^p as t → 0+. A logarithm of t counts as part of a."""
-    with bounded_effort(f"the behaviour of the activation at x = {brief(place)}"):
-        return _leading_term(piece, place, piece.xreplace({x: place + side * taylor.t}))
+    task = f"the behaviour of the activation at x = {brief(place)}"
+    return bounded_effort(task, lambda: _leading_term(piece, place, piece.xreplace({x: place + side * taylor.t})))
 
 
 def _leading_term(piece: sp.Expr, place: sp.Expr, near: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

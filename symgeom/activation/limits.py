@@ -3,24 +3,28 @@
 import inspect
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from types import FrameType
+from typing import TypeVar
 
 import sympy as sp
 
 from symgeom.errors import ReadingError, UndefinedError
+from symgeom.special import Choice
 
 MAX_LENGTH = 4000
 MAX_NESTING = 50
 MAX_SIZE = 3000
 MAX_DEGREE = 64
+MAX_TERMS = 500
 MAX_MAGNITUDE = 100
 MAX_DIGITS = 1000
 MAX_KINKS = 100
 MAX_CASES = 200
 _MAX_CALLS = 1_500_000
+T = TypeVar("T")
 
 
 def past_limit(what: str) -> ReadingError:
@@ -31,23 +35,30 @@ class _Exhausted(BaseException):
     """Not an `Exception`, which SymPy would catch and carry on from."""
 
 
-@contextmanager
-def bounded_effort(task: str) -> Iterator[None]:
-    """SymPy's limits and series may never return. Calls are counted, since a clock would vary with the machine."""
-    calls, tracer = iter(range(_MAX_CALLS)), sys.gettrace()
+def bounded_effort(task: str, work: Callable[[], T]) -> T:
+    """The result of SymPy's work, which may never return. Calls are counted, since a clock varies with the machine.
 
-    def count(frame: FrameType, *_: object) -> None:
+    The work has a thread of its own, whose profile hook is free whatever debugger or profiler watches the caller.
+    """
+    calls = iter(range(_MAX_CALLS))
+
+    def count(frame: FrameType, event: str, _: object) -> None:
         # A generator that is being discarded would swallow the exception.
-        if next(calls, None) is None and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+        if event == "call" and next(calls, None) is None and not frame.f_code.co_flags & inspect.CO_GENERATOR:
             raise _Exhausted
 
-    sys.settrace(tracer or count)  # A debugger keeps its place.
+    def counted() -> T:
+        sys.setprofile(count)
+        try:
+            return work()
+        finally:
+            sys.setprofile(None)
+
     try:
-        yield
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(counted).result()
     except _Exhausted:
         raise UndefinedError(f"{task} is too hard to find") from None
-    finally:
-        sys.settrace(tracer)
 
 
 def checked_power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -58,7 +69,32 @@ def checked_power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 
 def check_size(expr: sp.Basic) -> sp.Basic:
     _measure(expr)
+    _multiplied_out(expr)
     return expr
+
+
+@lru_cache(maxsize=4096)
+def _multiplied_out(expr: sp.Basic) -> tuple[int, int, frozenset[sp.Basic]]:
+    """Bounds on the number of terms and on their degree, and the factors that they are made of."""
+    parts = [_multiplied_out(argument) for argument in expr.args]
+    if expr.is_Number or isinstance(expr, sp.sign | sp.Heaviside):
+        return 1, 0, frozenset()
+    counts, degrees = [part[0] for part in parts], [part[1] for part in parts]
+    if expr.is_Add:
+        count, degree = sum(counts), max(degrees)
+    elif expr.is_Mul:
+        count, degree = math.prod(counts), sum(degrees)
+    elif expr.is_Pow and (power := int(abs(expr.exp.as_coeff_Add()[0]))) > (expr.exp == -1):
+        count, degree = math.comb(counts[0] + power - 1, power), degrees[0] * power
+    elif isinstance(expr, sp.Max | sp.Min | sp.Abs | Choice):  # Each piece is one of the arguments.
+        count, degree = max(counts), max(degrees)
+    else:
+        return 1, 1, frozenset([expr])
+    factors = frozenset().union(*(part[2] for part in parts))
+    count = min(count, math.comb(len(factors) + degree, degree))
+    if count > max(MAX_TERMS, _measure(expr)[0]):
+        raise past_limit(f"the formula may have at most {MAX_TERMS} terms when multiplied out")
+    return count, degree, factors
 
 
 @lru_cache(maxsize=4096)

@@ -8,8 +8,9 @@ from sympy.core.function import AppliedUndef
 from symgeom.activation import forms
 from symgeom.activation.cases import Case, NeedsValues
 from symgeom.activation.distribution import Distribution, Unbounded, is_regular_at, limit
+from symgeom.activation.isolation import EndlessZeros
 from symgeom.activation.limits import MAX_KINKS, past_limit
-from symgeom.activation.roots import EndlessZeros, sign_spans
+from symgeom.activation.roots import sign_spans
 from symgeom.errors import ReadingError
 from symgeom.special import Choice, Unspecified, brief
 from symgeom.symbols import x

@@ -1,19 +1,14 @@
 """Where a smooth expression is zero, and what sign it has in between."""
 
 import functools
-import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from symgeom import mpfunctions
-from symgeom.activation.cases import Case, NeedsValues, number_sign
-from symgeom.activation.limits import MAX_KINKS, past_limit
-from symgeom.errors import ReadingError
-from symgeom.special import Phi, Root, numeric, sigmoid, softplus
+from symgeom.activation.cases import Case, NeedsValues
+from symgeom.activation.isolation import isolate, root_between
+from symgeom.special import Phi, Root, sigmoid, softplus
 from symgeom.symbols import x
 
 # Increasing functions: their range and their inverse.
@@ -29,11 +24,6 @@ _INCREASING = {
     sigmoid: (0, 1, lambda level: sp.log(level / (1 - level))),
     softplus: (0, sp.oo, lambda level: sp.log(sp.exp(level) - 1)),
 }
-_DIGITS = 60
-
-
-class EndlessZeros(ReadingError):
-    """More zeros than the size limit allows, as a periodic function has."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +77,13 @@ def _signs(g: sp.Expr, lo: sp.Expr, hi: sp.Expr, case: Case) -> Signs:
         return _polynomial_signs(poly, lo, hi, case)
     if (simpler := _inverted(g) or _factored(g)) is not None:
         return _signs(simpler, lo, hi, case)
-    return _scanned_signs(g, lo, hi)
+    return _isolated_signs(g, lo, hi)
 
 
 def _factored(g: sp.Expr) -> sp.Expr | None:
-    for attempt in (sp.factor_terms, sp.together):
+    # To clear a denominator that is only a decaying exponential would gain nothing, and could overflow.
+    is_fraction = any(power.exp.is_negative and power.base.has(x) for power in g.atoms(sp.Pow))
+    for attempt in (sp.factor_terms, sp.together)[: 1 + is_fraction]:
         factored = attempt(g)
         if factored.is_Mul and not factored.as_coeff_Mul()[1].is_Add:
             return factored
@@ -130,87 +122,11 @@ def _polynomial_signs(poly: sp.Poly, lo: sp.Expr, hi: sp.Expr, case: Case) -> Si
         )
     if poly.domain.is_Numerical:  # Irreducible, so every root is simple.
         brackets = [bracket for bracket, _ in poly.intervals(eps=sp.Rational(1, 10**12))]
-        return Signs(lead, tuple((Root(_function(poly.as_expr()), a, b), True) for a, b in brackets))
-    return _scanned_signs(poly.as_expr(), lo, hi)
+        return Signs(lead, tuple((root_between(poly.as_expr(), a, b), True) for a, b in brackets))
+    return _isolated_signs(poly.as_expr(), lo, hi)
 
 
-def _function(g: sp.Expr) -> sp.Lambda:
-    t = sp.Symbol("t", real=True)
-    return sp.Lambda(t, g.xreplace({x: t}))
-
-
-def _scanned_signs(g: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> Signs:
+def _isolated_signs(g: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> Signs:
     if g.free_symbols != {x} or g.atoms(sp.core.function.AppliedUndef):
         raise NeedsValues(f"the zeros of {g} cannot be found")
-    return _scan(g, lo if lo.is_number else -sp.oo, hi if hi.is_number else sp.oo)
-
-
-@functools.lru_cache(maxsize=256)
-def _scan(g: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> Signs:
-    """Sample g and g′: the turning points reveal close pairs of zeros, and zeros that only touch."""
-    mp = mpfunctions.context(_DIGITS)
-    slope, low, high = g.diff(x), float(lo), float(hi)
-    points = [point for point in _sample_points(g, mp) if low < point < high]
-    points += [mp.mpf(low + (high - low) * k / 16) for k in range(1, 16) if math.isfinite(high - low)]
-    turns = _crossings(slope, _sampled(slope, points, mp), mp)
-    value = numeric(g, (x,), mp)
-    turn_points = [mp.convert(turn.evalf(_DIGITS)) for turn in turns]
-    touches = [
-        turn
-        for turn, point in zip(turns, turn_points, strict=True)
-        if abs(value(point)) <= 1e-30 * abs(value(point + 1e-3)) and number_sign(g.subs(x, turn)) == 0
-    ]
-    samples = _sampled(g, points + turn_points, mp)
-    zeros = [(zero, True) for zero in _crossings(g, samples, mp)] + [(zero, False) for zero in touches]
-    return Signs(samples[-1][1] if samples else 0, tuple(zeros))
-
-
-def _sample_points(g: sp.Expr, mp: Any) -> list[Any]:
-    """Graded toward the origin and toward the zero of every polynomial inside g."""
-    centres = {0.0}
-    for node in g.atoms(sp.Function, sp.Pow):
-        if node.args[0].has(x) and (poly := node.args[0].as_poly(x)) is not None:
-            for p in (poly, poly.diff()):
-                centres.update(float(root.real) for root in np.roots([float(k) for k in p.all_coeffs()]))
-    offsets = [10 ** (k / 3) for k in range(-24, -3)] + [0.1 * 1.09**k for k in range(70)]
-    offsets += [40 * 1.5**k for k in range(30)]
-    return [mp.mpf(centre) + side * offset for centre in centres for offset in offsets for side in (-1, 1)]
-
-
-def _sampled(g: sp.Expr, points: list[Any], mp: Any) -> list[tuple[Any, int]]:
-    """The sign at each point where it is more than rounding noise."""
-    terms = [numeric(term, (x,), mp) for term in sp.Add.make_args(g)]
-    samples = []
-    for point in sorted(set(points)):
-        try:
-            values = [term(point) for term in terms]
-        except (ZeroDivisionError, OverflowError):
-            continue
-        total = mp.fsum(values)
-        if mp.im(total) == 0 and abs(total) > mp.fsum(values, absolute=True) * mp.eps * 1e10:
-            samples.append((point, int(mp.sign(mp.re(total)))))
-    return samples
-
-
-def _crossings(g: sp.Expr, samples: list[tuple[Any, int]], mp: Any) -> list[sp.Expr]:
-    brackets = [(a, b) for (a, before), (b, after) in itertools.pairwise(samples) if before != after]
-    waves = [node for node in g.atoms(sp.sin, sp.cos, sp.tan) if node.has(x)]
-    phases = [numeric(wave.args[0], (x,), mp) for wave in waves]
-    is_endless = any(abs(end) > 40 or abs(phase(end)) > 1e6 for phase in phases for pair in brackets for end in pair)
-    if len(brackets) > MAX_KINKS or is_endless:
-        raise EndlessZeros(str(past_limit(f"there may be at most {MAX_KINKS} kinks, and a periodic one never ends")))
-    roots = [Root(_function(g), *(sp.Rational(float(end)) for end in bracket)) for bracket in brackets]
-    return [_named_root(g, root) for root in roots]
-
-
-def _named_root(g: sp.Expr, root: Root) -> sp.Expr:
-    """A plain fraction, or such a multiple of π, where that is the root."""
-    _, lo, hi = root.args
-    if lo < 0 < hi and g.subs(x, 0) in (0, sp.nan):
-        return sp.S.Zero
-    value = root.evalf(12)
-    for unit in (sp.S.One, sp.pi):
-        guess = sp.Rational(float(value / unit)).limit_denominator(1000) * unit
-        if lo <= guess <= hi and g.subs(x, guess) == 0:
-            return guess
-    return root
+    return Signs(*isolate(g, lo if lo.is_number else -sp.oo, hi if hi.is_number else sp.oo))

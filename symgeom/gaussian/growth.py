@@ -84,8 +84,7 @@ def _over_square(z: sp.Expr, side: int, case: Case) -> sp.Expr:
 @lru_cache(maxsize=256)
 def far_limit(expr: sp.Expr, side: int) -> sp.Expr:
     try:
-        with bounded_effort("the growth of the activation"):
-            value = sp.limit(elementary(expr), x, side * sp.oo)
+        value = bounded_effort("the growth of the activation", lambda: sp.limit(elementary(expr), x, side * sp.oo))
     except (NotImplementedError, sp.PoleError, TypeError, ValueError):
         value = sp.nan
     if isinstance(value, sp.AccumBounds) or value.has(sp.Limit, sp.nan, sp.zoo, sp.sign):
