@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from symgeom.numerics.float64.floats import EPS, FLOATS, Array, orthant_tail, orthant_terms
+from symgeom.numerics.float64.floats import EPS, FLOATS, Array, orthant_probability, orthant_tail
 
 TINY = 1e-320
+_UNDERFLOWING = 1e-280  # Below this, the rounding error of a product would be no normal float.
 _LOG2 = math.log(2)
 # The head has 21 trailing zero bits, so that its multiples are exact.
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
@@ -67,7 +68,12 @@ class Ball:
         shift = a.shift if b.shift is None else b.shift if a.shift is None else a.shift + b.shift
         if isinstance(other, int | float) and abs(math.frexp(other)[0]) == 0.5:  # A power of two is exact.
             return Ball(mid, a.rad * abs(other), shift)
-        return Ball(mid, (np.abs(a.mid) + a.rad) * b.rad + np.abs(b.mid) * a.rad + EPS * np.abs(mid), shift)
+        size = np.abs(mid)
+        if (is_tiny := size < _UNDERFLOWING).any() and (is_tiny & (a.mid != 0) & (b.mid != 0)).any():
+            a, b = a.normalised(), b.normalised()
+            mid, shift = a.mid * b.mid, a.shift + b.shift
+            size = np.abs(mid)
+        return Ball(mid, (np.abs(a.mid) + a.rad) * b.rad + np.abs(b.mid) * a.rad + EPS * size, shift)
 
     def __truediv__(self, other: Any) -> "Ball":
         return self * Ball.of(other) ** -1
@@ -79,9 +85,10 @@ class Ball:
         bound = 10 ** (60 / max(abs(exponent), 1))
         if self.shift is not None or np.any((size > bound) | ((size < 1 / bound) & (size > 0))):
             base = self.normalised()
-        mid = np.power(base.mid, float(exponent)) if exponent not in (2, -1, 0.5) else base.mid**exponent
+        roundings = 1 if exponent in (2, -1, 0.5) else 2
+        mid = base.mid**exponent if roundings == 1 else np.power(base.mid, float(exponent))
         relative = np.where(base.rad == 0, 0, base.rad / np.abs(base.mid))
-        rad = np.abs(mid) * (abs(exponent) * relative + EPS)
+        rad = np.abs(mid) * (abs(exponent) * relative * (1 + (2 + abs(exponent)) * relative) + roundings * EPS)
         if np.any(relative > 1e-3):
             wide = (np.abs(base.mid) + base.rad) ** float(exponent) if exponent > 0 else np.inf
             rad = np.where(relative > 1e-3, wide, rad)
@@ -91,6 +98,8 @@ class Ball:
             return Ball(mid, rad)
         shift = np.clip(base.shift * exponent, -1e300, 1e300)
         carry = np.exp2(shift - np.floor(shift))
+        if exponent % 1:
+            rad = rad + np.abs(mid) * EPS * (2 + (4 * exponent % 1 != 0) * np.minimum(np.abs(shift), 1e15))
         return Ball(mid * carry, rad * carry, np.floor(shift))
 
     def __rpow__(self, base: Any) -> "Ball":
@@ -115,13 +124,27 @@ def _argument(value: Any) -> Ball:
     return Ball(z.mid, np.where(is_vague, np.inf, z.rad)) if np.any(is_vague) else z
 
 
-def _smooth(name: str, slope: Callable[[Array], Any]) -> Any:
+def _smooth(name: str, steepest: Callable[[Array, Array], Array], roundings: int = 3) -> Any:
+    """`steepest` bounds the slope within a radius of a point."""
+
     def function(value: Any) -> Ball:
         z = _argument(value)
         mid = getattr(FLOATS, name)(z.mid)
-        return Ball(mid, np.where(z.rad == 0, 0, np.abs(slope(z.mid)) * z.rad) + 3 * EPS * np.abs(mid))
+        rad = roundings * EPS * np.abs(mid)
+        if np.any(z.rad):
+            rad = rad + np.where(np.isinf(z.rad), np.inf, np.where(z.rad == 0, 0, steepest(z.mid, z.rad) * z.rad))
+        return Ball(mid, rad)
 
     return staticmethod(function)
+
+
+def _least(mid: Array, rad: Array) -> Array:
+    return np.maximum(np.abs(mid) - rad, 0)
+
+
+def _from_edge(mid: Array, rad: Array) -> Array:
+    """The least value of 1 − z²."""
+    return np.maximum(1 - np.abs(mid) - rad, 0) * (1 + np.abs(mid))
 
 
 def _choose(condition: Array, yes: Ball, no: Ball) -> Ball:
@@ -133,16 +156,19 @@ def _choose(condition: Array, yes: Ball, no: Ball) -> Ball:
 class Balls:
     """Ball arithmetic, under the names that generated code uses."""
 
-    sin, cos = _smooth("sin", np.cos), _smooth("cos", np.sin)
-    tan = _smooth("tan", lambda z: np.cos(z) ** -2)
-    tanh = _smooth("tanh", lambda z: FLOATS.sech(z) ** 2)
-    asin, acos = (_smooth(name, lambda z: ((1 - z) * (1 + z)) ** -0.5) for name in ("asin", "acos"))
-    atan = _smooth("atan", lambda z: 1 / (1 + z * z))
-    asinh = _smooth("asinh", lambda z: 1 / np.hypot(1, z))
-    acosh = _smooth("acosh", lambda z: ((z - 1) * (z + 1)) ** -0.5)
-    atanh = _smooth("atanh", lambda z: 1 / ((1 - z) * (1 + z)))
-    erf = _smooth("erf", lambda z: 1.2 * np.exp(-z * z))
-    _log1p, _expm1 = _smooth("log1p", lambda z: 1 / (1 + z)), _smooth("expm1", np.exp)
+    _sharpens = True
+    sin = _smooth("sin", lambda z, r: np.abs(np.cos(z)) + r)
+    cos = _smooth("cos", lambda z, r: np.abs(np.sin(z)) + r)
+    tan = _smooth("tan", lambda z, r: np.maximum(np.abs(np.cos(z)) - r, 0) ** -2.0)
+    tanh = _smooth("tanh", lambda z, r: 4 * np.exp(-2 * _least(z, r)) / (1 + np.exp(-2 * _least(z, r))) ** 2)
+    asin, acos = (_smooth(name, lambda z, r: _from_edge(z, r) ** -0.5) for name in ("asin", "acos"))
+    atan = _smooth("atan", lambda z, r: 1 / (1 + _least(z, r) ** 2))
+    asinh = _smooth("asinh", lambda z, r: 1 / np.hypot(1, _least(z, r)))
+    acosh = _smooth("acosh", lambda z, r: (np.maximum(z - 1 - r, 0) ** -0.5) / np.sqrt(z + 1 - r))
+    atanh = _smooth("atanh", lambda z, r: 1 / _from_edge(z, r))
+    erf = _smooth("erf", lambda z, r: 1.2 * np.exp(-(_least(z, r) ** 2)), roundings=5)
+    _log1p = _smooth("log1p", lambda z, r: 1 / np.maximum(1 + z - r, 0))
+    _expm1 = _smooth("expm1", lambda z, r: np.exp(z + r))
 
     def abs(self, value: Any) -> Ball:
         z = Ball.of(value)
@@ -156,18 +182,21 @@ class Balls:
         is_large = np.abs(z.mid) > 60
         if not np.any(is_large):
             mid = np.exp(z.mid)
-            return Ball(mid, mid * (z.rad + 2 * EPS))
-        shift = np.where(is_large, np.rint(z.mid / _LOG2), 0)
-        mid = np.exp(np.where(is_large, np.clip(z.mid - shift * _LOG2_HEAD - shift * _LOG2_TAIL, -1, 1), z.mid))
-        relative = z.rad + EPS * (3 + np.where(np.abs(shift) < 2**21, 0, np.abs(shift)))
-        return Ball(mid, mid * np.where(np.isfinite(relative), np.minimum(relative, 1e6), np.inf), shift)
+            return Ball(mid, mid * (np.expm1(z.rad) + 2 * EPS))
+        doubt = z.rad + np.where(np.abs(z.mid) < 2**20, 0, 3 * EPS * np.abs(z.mid))  # Past that, the reduction rounds.
+        is_wide = doubt > 1  # Then all that is known is a ceiling.
+        top = z.mid + np.where(is_wide & (doubt < np.inf), doubt, 0)
+        shift = np.where(is_large, np.rint(top / _LOG2), 0)
+        mid = np.exp(np.where(is_large, np.clip(top - shift * _LOG2_HEAD - shift * _LOG2_TAIL, -1, 1), top))
+        relative = np.where(doubt < np.inf, np.expm1(np.minimum(doubt, 1)), np.inf)
+        return Ball(mid, mid * (relative + 3 * EPS), shift)
 
     def log(self, value: Any) -> Ball:
         z = Ball.of(value)
         mid, offset = np.log(z.mid), 0.0 if z.shift is None else z.shift * _LOG2
         relative = z.rad / np.abs(z.mid)
         rounding = 2 * EPS * (np.abs(mid) + np.abs(offset))
-        return Ball(mid + offset, np.where(relative > 0.5, np.inf, relative + rounding))
+        return Ball(mid + offset, np.where(relative > 0.5, np.inf, relative / (1 - relative) + rounding))
 
     def log1p(self, value: Any) -> Ball:
         z = Ball.of(value)
@@ -202,7 +231,7 @@ class Balls:
         z = _argument(value)
         size = np.abs(z.mid)
         mills = special.erfcx(size / math.sqrt(2)) / 2
-        tail = self.exp(z * z * -0.5) * Ball(mills, mills * (z.rad / np.maximum(size, 1) + 5 * EPS))
+        tail = self.exp(z * z * -0.5) * Ball(mills, mills * (z.rad / np.maximum(size, 1) + 10 * EPS))
         return _choose(z.mid < 0, tail, 1 - tail.flat())
 
     def Phi2(self, h: Any, k: Any, rho: Any) -> Ball:
@@ -211,34 +240,44 @@ class Balls:
     def orthant(self, *values: Any) -> Ball:
         """Φ2 of h, k and ρ, given 1 − ρ and 1 + ρ too."""
         h, k, rho, below, above = map(_argument, values)
-        terms, given = orthant_terms(h.mid, k.mid, below.mid, above.mid), []
-        mid = np.array(sum(terms), ndmin=1)
-        roundings = 12 + np.minimum(h.mid**2, k.mid**2)
-        rad = sum(np.abs(term) for term in terms) * EPS * roundings + np.full(mid.shape, TINY)
+        mid, rad = np.atleast_1d(*orthant_probability(h.mid, k.mid, below.mid, above.mid, bounded=True))
+        rad = rad + TINY
         rho_error = np.where(below.mid < above.mid, below.rad, above.rad)
         low, high, r = np.broadcast_arrays(np.minimum(h.mid, k.mid), np.maximum(h.mid, k.mid), rho.mid, mid)[:3]
-        if (rows := (rad > 1e-13 * mid) & (r < 0) & (r > -1) & (low <= 0) & (high <= r * low)).any():
+        if (
+            self._sharpens
+            and (rows := (rad > 1e-13 * mid + 1e-300) & (r < 0) & (r > -1) & (low <= 0) & (high <= r * low)).any()
+        ):
             mid[rows], rad[rows] = orthant_tail(low[rows], high[rows], r[rows])
             rho_error = np.where(rows, np.maximum(rho_error, rho.rad), rho_error)
         spread = np.sqrt(below.mid * above.mid)
+        slack = np.where(rho_error == 0, 0, rho_error / np.minimum(below.mid, above.mid))
         for own, other in ((h, k), (k, h)):
-            given.append(np.nan_to_num((other.mid - rho.mid * own.mid) / spread))
-            rad = rad + np.exp(-(own.mid**2) / 2) * special.ndtr(given[-1]) * (own.rad + 2 * EPS * np.abs(own.mid))
-        density = np.exp(-(h.mid**2 + given[0] ** 2) / 2) / (6 * spread)
+            given = np.nan_to_num((other.mid - rho.mid * own.mid) / spread)
+            doubt = np.nan_to_num((h.rad + k.rad + rho_error * np.abs(own.mid)) / spread + slack * np.abs(given))
+            height = np.exp(-(_least(own.mid, own.rad) ** 2) / 2)
+            rad = rad + height * special.ndtr(given + doubt) * (own.rad + 2 * EPS * np.abs(own.mid))
+        density = height * np.exp(-(_least(given, doubt) ** 2) / 2) / (6 * spread * np.sqrt(np.maximum(1 - slack, 0)))
         return Ball(mid, rad + np.where(rho_error == 0, 0, density * rho_error))
 
     def near_zero(self, x: Ball, direct: Any, coefficients: list[Any]) -> Ball:
-        """Replace a value that has cancelled by its Taylor polynomial, where that is sharper and agrees with it."""
+        """At an exact x, replace a value that has cancelled by its Taylor polynomial, if that is sharper and agrees."""
         direct, size = Ball.of(direct), np.abs(x.mid)
         if not np.any(size < 1):
             return direct
         balls = [Ball.of(coefficient).flat() for coefficient in reversed(coefficients)]
         mid, sizes = np.polyval([b.mid for b in balls], x.mid), [abs(b.mid) for b in balls]
         rad = np.polyval([4 * EPS * abs(b.mid) + b.rad for b in balls], size)
-        rad = rad + np.polyval(sizes[:4], size) * size ** (len(balls) - 4)
+        rad = rad + np.polyval(sizes[:4], size) * size ** (len(balls) - 4) + TINY
         flat = direct.flat()
         is_worse = (rad >= flat.rad) | (np.abs(mid - flat.mid) > 2 * flat.rad)
         return _choose((size < 1) & ~is_worse, Ball(mid, rad), direct)
 
 
-BALLS = Balls()
+class _FloatErrors(Balls):
+    """Bounds that hold for `FLOATS` too, which has only the quick way to Φ2."""
+
+    _sharpens = False
+
+
+BALLS, FLOAT_ERRORS = Balls(), _FloatErrors()

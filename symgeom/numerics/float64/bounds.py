@@ -10,7 +10,7 @@ import numpy as np
 
 from symgeom.arguments import VARIANCES
 from symgeom.numerics.blueprint import Branch, Law
-from symgeom.numerics.float64.ball import BALLS, Ball
+from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball
 from symgeom.numerics.float64.floats import EPS, FLOATS, Array
 
 Point = Mapping[str, Any]
@@ -140,7 +140,7 @@ def _survey(law: Law, first: int, last: int, c_is_exact: bool, parameters: tuple
     branch, applies = next(((b, applies) for b, applies in branches if applies.any()), (Branch(), q1 < 0))
     if branch.closed is None or not applies.all():
         return None
-    value, error = with_error(branch.closed, BALLS, at, c_is_exact)
+    value, error = with_error(branch.closed, FLOAT_ERRORS, at, c_is_exact)
     plain, allowed = spread_out(branch.closed(FLOATS, **at), (q1.size,)), promised_error(law, branch, at, value) / 2
     is_good = (error <= allowed) & (np.abs(plain - value) <= allowed)
     if branch.close is not None:  # Deep networks magnify the error of close inputs, so there the sharper form is due.

@@ -1,38 +1,85 @@
 """Plain float64 arithmetic, under the names that generated code uses."""
 
 import math
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import legendre
 from numpy.typing import NDArray
 from scipy import special
 
 from symgeom.numerics.blueprint import ELEMENTARY
 
 Array = NDArray[Any]
+Reals = Array | np.float64 | float
 EPS = 2.0**-53
+# How many nodes Owen's T needs for a given h·a. Past the last value, its integrand has died away.
+_OWEN_NODES = ((1.5, 11), (3.0, 13), (5.0, 16), (8.6, 22))
+_OWEN_CHUNK = 2048  # A chunk of points times the nodes stays in the cache.
 
 
-def orthant_terms(h: Any, k: Any, below: Any, above: Any) -> list[Array]:
-    """P(X < h, Y < k) as a sum, by Owen's T, given 1 − ρ and 1 + ρ. The size of the terms bounds the rounding error."""
-    spread = np.sqrt(below * above)
-    terms = []
-    for own, other in ((h, k), (k, h)):
-        # k − ρh, without the cancellation that it has near ρ = ±1.
-        offset = np.where(below < above, (other - own) + below * own, (other + own) - above * own)
-        slope = np.where(offset == 0, 0, offset / (np.where(own == 0, 1e-300, own) * spread))
-        terms += [special.ndtr(own) / 2, -special.owens_t(own, slope)]
-    terms.append(np.where((h < 0) != (k < 0), -0.5, 0.0))
-    if not np.any(is_centred := (h == 0) & (k == 0)):
-        return terms
-    return [np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (10 * math.pi), term) for term in terms]
+@cache
+def gauss_legendre(order: int) -> tuple[Array, Array]:
+    """On [0, 1]. One Newton step and the textbook weights: the library's are a few roundings off."""
+    top, rough = legendre.Legendre.basis(order), legendre.leggauss(order)[0]
+    roots = rough - top(rough) / top.deriv()(rough)
+    masses = 1 / ((1 - roots**2) * top.deriv()(roots) ** 2)
+    return (roots + 1) / 2, masses / masses.sum()
 
 
 def composite_rule(order: int, edges: Array) -> tuple[Array, Array]:
     """Gauss–Legendre nodes and weights on the panels between these edges."""
-    nodes, weights = special.roots_sh_legendre(order)
+    nodes, weights = gauss_legendre(order)
     return (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel(), np.outer(np.diff(edges), weights).ravel()
+
+
+def _owens_t(far: Array, near: Array) -> Array:
+    """T(far, near/far) for 0 ≤ near ≤ far, as a sum of positive terms. SciPy's can be 400 roundings off."""
+    most = np.fmax.reduce(near, axis=None)
+    reach, count = next((row for row in _OWEN_NODES if most <= row[0]), _OWEN_NODES[-1])
+    near = np.minimum(near, reach)
+    slope = near / np.maximum(far, 1e-300)
+    nodes, weights = (part[count:] for part in gauss_legendre(2 * count))
+    squares = (2 * nodes[:, None] - 1) ** 2
+    rates, bends, total = (near * near * -0.5).ravel(), (slope * slope).ravel(), np.empty(slope.size)
+    for start in range(0, slope.size, _OWEN_CHUNK):
+        rows = slice(start, start + _OWEN_CHUNK)
+        terms = np.exp(squares * rates[rows])
+        terms /= 1 / squares + bends[rows]
+        total[rows] = weights / (math.pi * squares[:, 0]) @ terms
+    return total.reshape(slope.shape) * slope * np.exp(far * far * -0.5)
+
+
+def _wedge(height: Array, start: Array, bounded: bool) -> tuple[Array, Reals]:
+    """P(X > height, Y > X·start/height) for independent X and Y; and its rounding error, if `bounded`."""
+    length = np.abs(start)
+    far, tail = np.maximum(height, length), special.ndtr(-height)
+    owen, is_steep = _owens_t(far, np.minimum(height, length)), length > height
+    beyond = special.ndtr(-length) * is_steep if is_steep.any() else 0.0
+    forward = np.where(is_steep, owen - beyond * (0.5 - tail), 0.5 * tail - owen)
+    value = np.where(start < 0, tail - forward, forward)
+    if not bounded:
+        return value, 0.0
+    own = np.where(is_steep & (start > 0), 0, tail) * (8 + 2 * np.minimum(height, 40) ** 2)
+    return value, EPS * (own + (owen + beyond / 2) * (12 + 2 * np.minimum(far, 40) ** 2))
+
+
+def orthant_probability(h: Reals, k: Reals, below: Reals, above: Reals, bounded: bool = False) -> tuple[Array, Reals]:
+    """P(X < h, Y < k) by Owen's formula, given 1 − ρ and 1 + ρ; and its rounding error, if `bounded`."""
+    spread, is_positive = np.sqrt(below * above), below < above
+    gap, turn = np.where(is_positive, below, -above), np.where(is_positive, -1.0, 1.0)
+    value, error = np.asarray((h >= 0) & (k >= 0), float), 0.0
+    for own, other in ((h, k), (k, h)):
+        offset = (other + turn * own) + gap * own  # k − ρh, without the cancellation that it has near ρ = ±1
+        start = np.where(offset == 0, 0, offset / spread)
+        mass, fault = _wedge(np.abs(own), -start, bounded)
+        value, error = value + np.where(own < 0, mass, -mass), error + fault
+    if np.any(is_centred := (h == 0) & (k == 0)):
+        value = np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (2 * math.pi), value)
+        error = np.where(is_centred, 0, error)
+    return value, error + 4 * EPS * np.abs(value) if bounded else 0.0
 
 
 def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
@@ -57,7 +104,7 @@ FLOATS = SimpleNamespace(
     **{name: getattr(np, name) for name in ELEMENTARY},
     erf=special.erf,
     Phi=special.ndtr,
-    Phi2=lambda h, k, rho: sum(orthant_terms(h, k, 1 - rho, 1 + rho)),
+    Phi2=lambda h, k, rho: orthant_probability(h, k, 1 - rho, 1 + rho)[0],
     sigmoid=special.expit,
     softplus=lambda z: np.logaddexp(0, z),
     sech=_sech,

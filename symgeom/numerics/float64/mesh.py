@@ -8,14 +8,11 @@ from numpy.polynomial import legendre
 
 from symgeom.numerics.blueprint import Integrand, Piece
 from symgeom.numerics.float64.ball import BALLS, Ball, times_power_of_two
-from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.floats import EPS, Array, gauss_legendre
 
 ORDER = 20
-_TOP, _ROUGH = legendre.Legendre.basis(ORDER), legendre.leggauss(ORDER)[0]
-# One Newton step and the textbook weights: the library's are a few roundings off.
-_ROOTS = _ROUGH - _TOP(_ROUGH) / _TOP.deriv()(_ROUGH)
-_MASSES = 1 / ((1 - _ROOTS**2) * _TOP.deriv()(_ROOTS) ** 2)
-NODES, WEIGHTS = (_ROOTS + 1) / 2, _MASSES / _MASSES.sum()
+NODES, WEIGHTS = gauss_legendre(ORDER)
+_ROOTS = 2 * NODES - 1
 TO_LEGENDRE = np.linalg.inv(legendre.legvander(_ROOTS, ORDER - 1)).T
 _TO_SLOPES = 2 * TO_LEGENDRE @ legendre.legval(_ROOTS, legendre.legder(np.eye(ORDER)))
 
