@@ -1,23 +1,27 @@
 """What the commands share: options, reading φ, and writing results."""
 
 import dataclasses
+import errno
 import json
 import math
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 import symgeom as sg
+from symgeom.cli.waiting import WAITING
 
 PAGES = ("text", "latex", "markdown", "json")
 _BY_SUFFIX = {".tex": "latex", ".md": "markdown", ".json": "json", ".py": "numpy"}
 # A formula may begin with a minus sign.
 LENIENT = {"ignore_unknown_options": True}
+_MAX_LINKS = 40  # as in Linux
+T = TypeVar("T")
 
 
 class Number(click.ParamType):
@@ -51,7 +55,12 @@ def output_options(*formats: str) -> Callable[..., Any]:
             type=click.Choice([*PAGES, *formats], case_sensitive=False),
             help="[default: text, or by the ending of FILE]",
         ),
-        click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."),
+        click.option(
+            "-o",
+            "--output",
+            type=click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path),
+            help="Write to this file; - is standard output.",
+        ),
     )
 
 
@@ -89,10 +98,9 @@ def describe(laws: "sg.Laws") -> dict[str, Any]:
     return {"name": laws.activation.name, "phi": str(laws.phi), "parameters": laws.parameters}
 
 
-def progress(items: Iterable[Any], total: int) -> Iterable[Any]:
-    from tqdm import tqdm
-
-    return tqdm(items, total=total, disable=None, leave=False, delay=0.5)
+def progress(items: Iterable[T], total: int) -> Iterator[T]:
+    """For work whose length is known: the waiting line becomes a bar."""
+    return WAITING.count(items, total)
 
 
 def chosen_style(style: str | None, output: Path | None) -> str:
@@ -113,23 +121,47 @@ def show(
 
 
 def emit(content: str | bytes, output: Path | None) -> None:
-    """A file is replaced only once its new content is complete."""
+    """A file is replaced only once its new content is complete. A stream, a pipe or a device is written as it is."""
     data = content.encode() if isinstance(content, str) else content
-    if output is None:
-        return click.echo(data, nl=False)
+    WAITING.end()
     try:
-        if output.exists() and not output.is_file():
+        if output is None or str(output) == "-":
+            click.echo(data, nl=False)
+        elif (descriptor := _descriptor(output)) is not None:
+            with open(descriptor, "wb", closefd=False) as stream:
+                stream.write(data)
+        elif output.exists() and not output.is_file():
             output.write_bytes(data)
-            return
-        target = output.resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
+        else:
+            _replace(Path(os.path.realpath(output)), data)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise sg.ArgumentError(f"cannot write {output}: {error.strerror}") from None
+        raise sg.ArgumentError(f"cannot write {output or 'the output'}: {error.strerror}") from None
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout stands for. To open it again would lose its place and its mode."""
+    for _ in range(_MAX_LINKS):
+        if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
+            return int(path.name)
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+def _replace(target: Path, data: bytes) -> None:
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())  # Some file systems report a full disk no sooner.
+        if target.exists():
+            target.open("ab").close()  # A file that may not be written may not be replaced either.
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
 
 
 def _plain(value: Any) -> Any:

@@ -1,24 +1,48 @@
 """The `symgeom` command."""
 
-from typing import Any
+import os
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import click
 
 from symgeom import __version__
 from symgeom.cli import depth, formulas
+from symgeom.cli.waiting import WAITING
 from symgeom.errors import SymgeomError
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Click itself ends quietly on a broken pipe."""
+        try:
+            return super().main(*arguments, **options)
+        except SymgeomError as error:
+            _fail(str(error))
+        except MemoryError:
+            _fail("there is not enough memory")
+        except OSError as error:
+            _fail(error.strerror or str(error))
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
-        except SymgeomError as error:
-            click.echo(f"Error: {error}", err=True)
-            raise SystemExit(2) from None
+            with WAITING.shown():
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             raise SystemExit(130) from None
+
+
+def _fail(reason: str) -> NoReturn:
+    with suppress(OSError):
+        click.echo(f"Error: {reason}", err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and print a second error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    raise SystemExit(2)
 
 
 @click.group(
