@@ -3,10 +3,12 @@
 from functools import lru_cache
 
 import numpy as np
+import sympy as sp
 
 from symgeom.activation.cases import Case
 from symgeom.activation.distribution import Unbounded
 from symgeom.activation.forms import derivative
+from symgeom.activation.gated import products
 from symgeom.activation.pieces import decompose
 from symgeom.activation.reading.reader import Activation
 from symgeom.codegen.loader import load_integrands
@@ -17,8 +19,8 @@ from symgeom.numerics.float64.floats import FLOATS, Array
 class Neuron:
     """`smoothness` is the number of derivatives, up to 2, that hold no delta."""
 
-    def __init__(self, activation: Activation) -> None:
-        self.function, self.smoothness = decompose(activation.expr, Case()), 0
+    def __init__(self, expr: sp.Expr) -> None:
+        self.function, self.smoothness = decompose(expr, Case()), 0
         functions = [self.function]
         try:
             while self.smoothness < 2 and not (slope := functions[-1].diff()).deltas:
@@ -56,5 +58,13 @@ class Neuron:
 
 
 @lru_cache(maxsize=32)
+def neurons(activation: Activation) -> list[tuple[Neuron, ...]]:
+    """The activation as a sum of products, with a factor for each of its inputs."""
+    terms = products(activation.expr) if activation.is_gated else [(activation.expr,)]
+    return [tuple(map(Neuron, term)) for term in terms]
+
+
 def neuron(activation: Activation) -> Neuron:
-    return Neuron(activation)
+    """Of an activation with one input."""
+    [(only,)] = neurons(activation)
+    return only
