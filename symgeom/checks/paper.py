@@ -13,7 +13,7 @@ from symgeom.checks.evidence import DIGITS, PHI, WIDTH, Evidence, integrated, ne
 from symgeom.laws.laws import derive, expect
 from symgeom.mpfunctions import context
 from symgeom.networks import recursions as rec
-from symgeom.networks.fixed.fixed_point import FixedPoint
+from symgeom.networks.fixed.record import FixedPoint
 from symgeom.networks.inputs import Geometry
 from symgeom.networks.mean_field import MeanField
 from symgeom.special import numeric

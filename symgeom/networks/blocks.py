@@ -1,12 +1,16 @@
 """The blocks that users build networks from: each is a record of `parts`, with the methods of `Block`."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from symgeom.arguments import whole
 from symgeom.networks import parts
 from symgeom.networks.depth.propagation import propagate
+from symgeom.networks.fixed.of_block import of_block
+from symgeom.networks.fixed.record import FixedPoint
 from symgeom.networks.gram.matrices import Gram, gram
-from symgeom.networks.inputs import MAX_DEPTH, Geometry, read_inputs
+from symgeom.networks.inputs import MAX_DEPTH, MAX_DIMENSION, Geometry, nonnegative, read_inputs, scalar
+from symgeom.networks.simulation.ensemble import MAX_WIDTH, Ensemble, Progress
 
 
 class Block(parts.Part):
@@ -48,6 +52,49 @@ class Block(parts.Part):
         """
         depth = self._repeatable(depth, on_data=True)
         return gram(parts.Serial(*[self] * depth or [parts.Dropout(0)]), X, X2)
+
+    def fixed_point(self, activity: float = 1, *, dimension: int = 1) -> FixedPoint:
+        """Where the block, repeated, takes inputs of this `activity`; `curvature` is for a patch of this `dimension`.
+
+        `q` and `correlation` belong to the input of the block's first activation. If the activity grows without
+        bound, `growth` and `growth_rate` say how, and `overlap` is the limit of the overlap, where there is one.
+
+        >>> point = sg.Residual(sg.RMSNorm(), sg.Dense(1.7, 0.08), "gelu", sg.Dense(0.2)).fixed_point()
+        >>> point.status, point.growth, round(point.overlap, 6)
+        ('unbounded', 'linear', 0.957208)
+        """
+        self._repeatable(2)
+        start = scalar(nonnegative(activity, "activity"), "activity")
+        return of_block(self, start, whole(dimension, "dimension", 1, MAX_DIMENSION))
+
+    def simulate(
+        self,
+        width: int = 1000,
+        depth: int = 1,
+        networks: int = 100,
+        seed: int | None = 0,
+        *,
+        activity: float = 1,
+        overlap: float | None = None,
+        distance: float | None = None,
+        activity2: float | None = None,
+        dimension: int = 1,
+        curve: ArrayLike | None = None,
+        workers: int = -1,
+        progress: Progress | None = None,
+    ) -> Geometry:
+        """The fields of `propagate`, measured in so many real `networks`; each has the shape (networks, depth + 1).
+
+        Every layer has `width` neurons, but a gated unit has twice as many inputs as outputs. The inputs are given as
+        to `propagate`, and `seed`, `workers` and `progress` as to `sg.simulate`.
+
+        >>> block = sg.Residual(sg.RMSNorm(), sg.Dense(2), "swiglu", sg.Dense(0.5))
+        >>> block.simulate(width=100, depth=3, networks=5).activity.shape
+        (5, 4)
+        """
+        inputs = read_inputs(activity, overlap, distance, activity2, dimension, curve)
+        widths = np.full(self._repeatable(whole(depth, "depth", 1, MAX_DEPTH)), whole(width, "width", 1, MAX_WIDTH))
+        return Ensemble(parts.Serial(self), widths, {}, inputs).measure(networks, seed, workers, progress)
 
     def _repeatable(self, depth: int, on_data: bool = False) -> int:
         depth = whole(depth, "depth", 0, MAX_DEPTH)

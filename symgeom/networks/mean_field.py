@@ -13,6 +13,7 @@ from symgeom.laws.laws import bound
 from symgeom.networks import parts
 from symgeom.networks.depth.propagation import propagate
 from symgeom.networks.fixed import finite_width, fixed_point
+from symgeom.networks.fixed.record import FixedPoint
 from symgeom.networks.gram.matrices import Gram, gram
 from symgeom.networks.inputs import (
     MAX_DEPTH,
@@ -51,9 +52,7 @@ class MeanField:
     def __repr__(self) -> str:
         return f"MeanField({self.laws!r}, weight_var={self.weight_var}, bias_var={self.bias_var})"
 
-    def fixed_point(
-        self, activity: Any = 1, *, digits: int | None = None, dimension: int = 1
-    ) -> fixed_point.FixedPoint:
+    def fixed_point(self, activity: Any = 1, *, digits: int | None = None, dimension: int = 1) -> FixedPoint:
         """The fixed point reached from this activity. With `digits`, variances count as the decimals that they show."""
         start, dimension = (
             scalar(nonnegative(activity, "activity"), "activity"),

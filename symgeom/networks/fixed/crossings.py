@@ -17,6 +17,7 @@ _HUGE = 1500.0  # above the logarithm of any ratio of floats
 _ROUNDING = 4 * EPS
 # A sample shows a trend only if its bounds are this close, and a trend only counts if it is larger.
 _SHARP = 1e-9
+_LEAST_GAP = 1e-40
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,8 @@ class Crossings:
 def crossings(family: Family, layer: Layer, grid: Array, count: int) -> Crossings:
     """The zeros of `count` members. A value within its error of 0 has the sign of the nearest one that is not."""
     members, exact = np.arange(count), partial(family, Reading(layer))
-    lower, upper = (
-        np.clip(family(Reading(layer, side), grid[None], members[:, None]), -_HUGE, _HUGE) for side in (-1, 1)
-    )
+    bounds = [np.clip(family(Reading(layer, side), grid[None], members[:, None]), -_HUGE, _HUGE) for side in (-1, 1)]
+    lower, upper = np.minimum(*bounds), np.maximum(*bounds)
     values = (lower + upper) / 2
     signs = (lower > _ROUNDING).astype(int) - (upper < -_ROUNDING)
     rows, columns = np.nonzero(signs)
@@ -132,3 +132,14 @@ def solve(function: Callable[[Array, Array], Array], lo: Array, hi: Array, membe
     misses = np.abs(found.f_bracket)
     ends = np.where(misses.min(axis=0) <= NOISE, np.where(misses[0] < misses[1], *found.bracket), np.nan)
     return np.where(found.success & (np.abs(found.f_x) < _SHARP), found.x, np.where(found.status == -1, ends, np.nan))
+
+
+def solve_gap(excess_gain: Callable[[Array, Array], Array], guess: Array, top: Array, members: Array) -> Array:
+    """The gap 1 − c below `top` that a layer keeps, given that it widens the smallest ones.
+
+    A kernel is convex for c ≥ 0, so the mean gain over the gap falls through 1 just once.
+    """
+    lo, hi = np.minimum(guess, top) / 4, top.copy()
+    while len(members) and len(far := np.flatnonzero((excess_gain(lo, members) <= 0) & (lo > _LEAST_GAP))):
+        hi[far], lo[far] = lo[far], lo[far] / 10
+    return solve(excess_gain, lo, hi, members)

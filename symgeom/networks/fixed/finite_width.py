@@ -16,7 +16,7 @@ from symgeom.gaussian.means import Mean
 from symgeom.laws.definitions import EXPECTATION, QUANTITIES, Definition
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
-from symgeom.networks.fixed.fixed_point import FixedPoint
+from symgeom.networks.fixed.record import FixedPoint
 from symgeom.symbols import q, q1, q2
 
 

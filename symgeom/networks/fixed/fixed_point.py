@@ -1,74 +1,23 @@
-"""Where activity and distance settle, and how fast."""
+"""Where activity and distance settle in (Dense, φ) repeated, for whole arrays of variances or to many digits."""
 
-from dataclasses import dataclass, fields
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
-from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.attractor import Attractors, plain_attractors
-from symgeom.networks.fixed.crossings import solve
+from symgeom.networks.fixed.crossings import solve_gap
+from symgeom.networks.fixed.record import OUT_OF_REACH, QUANTITIES, FixedPoint
 from symgeom.networks.fixed.refinement import precise_variance, refine
 from symgeom.networks.fixed.settled import CRITICAL, Settled
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import Digits
 
-_LEAST_GAP = 1e-40
 # So few networks are computed point by point, which keeps two more digits than a table.
 _FEW = 16
-NOTES = {
-    "unique": "The activity has one fixed point that attracts.",
-    "several": "The activity has several fixed points; this is the one reached from the given start.",
-    "reached": "This fixed point is reached from the given start. Others could not be ruled out.",
-    "line": "Every activity is a fixed point, so the input's activity stays.",
-    "zero": "The activity dies away, so overlap and correlation have no fixed value.",
-    "unbounded": "The activity grows without bound from the given start.",
-    "cycle": "The activity does not settle: it overshoots its fixed point at every layer.",
-    "inaccurate": "The fixed point cannot be computed to the promised accuracy.",
-}
-
-
-@dataclass(frozen=True)
-class FixedPoint(Displayed):
-    """Numbers, or arrays of the variances' shape. `status` is a key of `NOTES`."""
-
-    activity: Any
-    q: Any
-    chi1: Any
-    chi2: Any
-    overlap: Any
-    correlation: Any
-    distance: Any
-    activity_slope: Any
-    curvature: Any
-    activity_depth: Any
-    correlation_depth: Any
-    phase: Any
-    status: Any
-    other_fixed_points: Any
-    phi: str
-
-    @property
-    def note(self) -> str:
-        notes = [NOTES[status] for status in np.unique(self.status)]
-        if np.any((np.asarray(self.other_fixed_points) > 0) & (np.asarray(self.status) != "several")):
-            notes.append("There are several fixed points, and another start may reach another.")
-        return " ".join(notes)
-
-    def document(self) -> Document:
-        page = Document()
-        page.heading(2, f"Fixed point of {self.phi}")
-        names = [field.name for field in fields(self)][:-3]
-        values = [getattr(self, name) for name in names]
-        shown = [np.array2string(v, threshold=6).replace("\n", "") if np.ndim(v) else str(v) for v in values]
-        page.table(("quantity", "value"), *zip(names, shown, strict=True))
-        page.say(self.note)
-        return page
 
 
 def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension: int) -> FixedPoint:
@@ -78,10 +27,7 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
         found = plain_attractors(layer, w, b, start)
         values = _at_attractors(laws, w, b, found, dimension)
     if not weights.ndim and found.status[0] == "inaccurate":
-        raise AccuracyError(
-            "the fixed point cannot be computed to the promised accuracy: on the way to it the laws fail, "
-            "or the activity leaves the range of float64"
-        )
+        raise AccuracyError(OUT_OF_REACH)
     # A nearly linear network leaves ξ(D)/D − 1 below the rounding errors of float64 at every distance.
     bend = np.where(np.isfinite(values["chi2"]), values["chi2"], 0) * np.nan_to_num(values["q"], posinf=0)
     is_delicate = (np.abs(values["chi1"] - 1) < 1e-5) & (bend > 0) & (bend < 1e-5 * w)
@@ -117,13 +63,13 @@ def _at_attractors(laws: Laws, w: Array, b: Array, found: Attractors, dimension:
         gap[rows] = _gap(layer, w[rows], q[rows], chi1[rows])
         decay[rows] = w[rows] * layer.two_points(laws.derivative_kernel, q[rows], q[rows], gap[rows])
     found.status[np.isfinite(q) & np.isnan(activity + chi1 + gap + decay)] = "inaccurate"
-    values = Settled(w, b, q, activity, chi1, chi2, slope, gap, decay).fields(dimension, CRITICAL, np.log)
+    values = Settled.plain(w, b, q, activity, chi1, chi2, slope, gap, decay).fields(dimension, CRITICAL, np.log)
     values["phase"] = np.where(np.isnan(chi1), found.status, values["phase"])
     return values | {name: np.where(np.isinf(found.q), np.inf, values[name]) for name in ("activity", "q")}
 
 
 def _gap(layer: Layer, w: Array, q: Array, chi1: Array) -> Array:
-    """1 − c at the fixed point. K is convex on [0, 1], so the mean gain over the gap falls through 1 just once."""
+    """1 − c at the fixed point."""
 
     def excess_gain(gap: Array, cells: Array) -> Array:
         return w[cells] * layer.distance(q[cells], gap) / (2 * q[cells] * gap) - 1
@@ -137,10 +83,7 @@ def _gap(layer: Layer, w: Array, q: Array, chi1: Array) -> Array:
     # Near the edge ξ(D)/D − 1 is small, and needs more digits than ξ is promised to have.
     for function, is_mine in ((excess_gain, chi1 > 1.01), (careful_excess_gain, chi1 <= 1.01)):
         rows = np.flatnonzero(is_mine & (at_zero_correlation < -1e-14))
-        hi, lo = gap[rows], np.minimum(chi1[rows] - 1, 1) / 4
-        while len(rows) and len(far := np.flatnonzero((function(lo, rows) <= 0) & (lo > _LEAST_GAP))):
-            hi[far], lo[far] = lo[far], lo[far] / 10
-        gap[rows] = solve(function, lo, np.minimum(hi, 1), rows)
+        gap[rows] = solve_gap(function, chi1[rows] - 1, gap[rows], rows)
     return gap
 
 
@@ -148,5 +91,4 @@ def in_digits(laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: 
     """Float64 says which fixed point it is, and mpmath then pins it down."""
     rough = in_floats(laws, np.array(float(w)), np.array(float(b)), float(start), dimension)
     values = vars(rough) | refine(laws, w, b, start, dimension, vars(rough), digits)
-    numbers = [name for name, value in vars(rough).items() if isinstance(value, float)]
-    return FixedPoint(**values | {name: Digits.of(values[name], digits) for name in numbers})
+    return FixedPoint(**values | {name: Digits.of(values[name], digits) for name in QUANTITIES})

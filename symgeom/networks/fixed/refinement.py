@@ -87,4 +87,4 @@ def refine(
         is_uncorrelated = b == 0 and abs(excess_gain(mp.one)) < tolerance * min(chi1 - 1, 1)
         gap = mp.one if is_uncorrelated else mp.mpf(polish(excess_gain, guess, 1e-300, 1, digits + 3))
         decay = weight * laws.derivative_kernel.evalf(working, q1=q, q2=q, c=1 - gap)
-    return Settled(weight, b, q, activity, chi1, chi2, slope, gap, decay).fields(dimension, tolerance, mp.log)
+    return Settled.plain(weight, b, q, activity, chi1, chi2, slope, gap, decay).fields(dimension, tolerance, mp.log)

@@ -12,50 +12,56 @@ from symgeom.networks.depth.propagation import curvature_limit
 CRITICAL = 1e-12
 
 
+# An array of floats, or one mpmath number.
+Value = Any
+
+
 @dataclass(frozen=True)
 class Settled:
-    """Arrays of floats, or mpmath numbers. `gap` is 1 − c, and `decay` the slope of the correlation map there."""
+    """`slope` is that of the activity map at the fixed point, and `decay` that of the correlation map."""
 
-    weight_var: Any
-    bias_var: Any
-    q: Any
-    activity: Any
-    chi1: Any
-    chi2: Any
-    slope: Any
-    gap: Any
-    decay: Any
+    q: Value
+    activity: Value
+    chi1: Value
+    chi2: Value
+    slope: Value
+    decay: Value
+    correlation: Value
+    overlap: Value
+    distance: Value
 
-    def fields(self, dimension: int, tolerance: Any, log: Callable[[Any], Any]) -> dict[str, Any]:
+    @classmethod
+    def plain(cls, weight_var: Value, bias_var: Value, q: Value, activity: Value, *rest: Value) -> "Settled":
+        """Of (Dense, φ) repeated. The rest are χ1, χ2, the slope, the gap 1 − c, and the decay."""
+        chi1, chi2, slope, gap, decay = rest
+        distance = 2 * q * gap / _where(gap > 0, weight_var, 1)
+        overlap = _where((gap == 1) & (bias_var == 0), 0, 1 - distance / (2 * _where(activity == 0, np.nan, activity)))
+        return cls(q, activity, chi1, chi2, slope, decay, _where(q == 0, np.nan, 1 - gap), overlap, distance)
+
+    def fields(self, dimension: int, tolerance: Value, log: Callable[[Value], Value]) -> dict[str, Value]:
         """Those of a `FixedPoint`. A factor within `tolerance` of 1 counts as 1."""
 
-        def depth(factor: Any) -> Any:
+        def depth(factor: Value) -> Value:
             is_marginal = abs(abs(factor) - 1) <= tolerance
             return _where(is_marginal, np.inf, 0 - 1 / log(_where(is_marginal, 2, abs(factor))))
 
-        q, chi1, chi2, gap = self.q, self.chi1, self.chi2, self.gap
+        chi1, chi2, is_dead = self.chi1, self.chi2, self.activity == 0
         is_chaotic, is_critical = chi1 - 1 > tolerance, abs(chi1 - 1) <= tolerance
-        activity = _where(self.activity == 0, np.nan, self.activity)
-        distance = 2 * q * gap / _where(is_chaotic, self.weight_var, 1)
-        is_curved, is_straight = is_chaotic & (chi2 < np.inf), is_critical & (chi2 == 0) & (q > 0)
+        # A linear network on the edge keeps every overlap, so that none is the limit.
+        is_curved, is_straight = is_chaotic & (chi2 < np.inf), is_critical & (chi2 == 0) & (self.activity > 0)
+        is_kept = is_straight & (self.distance == 0)
         limit = curvature_limit(_where(is_curved, chi1, 2), _where(is_curved, chi2, 0), dimension)
-        dead = _where(self.weight_var == 0, 0, np.nan)
-        return {
-            "activity": self.activity,
-            "q": q,
-            "chi1": chi1,
-            "chi2": chi2,
-            "overlap": _where((gap == 1) & (self.bias_var == 0), 0, 1 - distance / (2 * activity)),
-            "correlation": _where(q == 0, np.nan, 1 - gap),
-            "distance": distance,
+        straight = dimension / _where(is_dead, np.nan, self.activity)
+        return {name: getattr(self, name) for name in ("activity", "q", "chi1", "chi2")} | {
+            **{name: _where(is_kept, np.nan, getattr(self, name)) for name in ("overlap", "correlation", "distance")},
             "activity_slope": self.slope,
-            "curvature": _where(is_curved, limit, _where(is_straight, dimension / activity, np.inf + 0 * q)),
+            "curvature": _where(is_curved, limit, _where(is_straight, straight, np.inf + 0 * self.activity)),
             "activity_depth": depth(self.slope),
             # An activity that dies by the factor χ1 takes the distance with it, and leaves the overlap no rate.
-            "correlation_depth": _where(q == 0, _where(chi1 > 0, np.inf, dead), depth(self.decay)),
+            "correlation_depth": _where(is_dead, _where(chi1 > 0, np.inf, np.nan), depth(self.decay)),
             "phase": _where(is_chaotic, "chaotic", _where(is_critical, "critical", "ordered")),
         }
 
 
-def _where(condition: Any, yes: Any, no: Any) -> Any:
+def _where(condition: Value, yes: Value, no: Value) -> Value:
     return np.where(condition, yes, no) if np.ndim(condition) else yes if condition else no

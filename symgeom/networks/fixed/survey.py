@@ -61,6 +61,8 @@ class Survey:
         self._compute(layer)
         for end in inner:
             if (found := asymptote(form, end)) is None:
+                if end == LARGE and self._known[last := max(self._known)] == np.inf:  # It outgrows every power.
+                    self.tails[end] = Tail(Asymptote({0: np.inf}, 1), end, last, 0, 0)
                 continue
             for margin in _MARGINS[end]:
                 self.decades[end] = _within(inner[end] + end * margin)

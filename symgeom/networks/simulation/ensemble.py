@@ -110,7 +110,10 @@ def simulate(
     >>> sg.simulate("tanh", 2, 0.1, widths=[100] * 3, networks=5).overlap.shape
     (5, 4)
     """
-    inputs, sizes = read_inputs(activity, overlap, distance, activity2, dimension, curve), layer_widths(widths, MAX_WIDTH)
+    inputs, sizes = (
+        read_inputs(activity, overlap, distance, activity2, dimension, curve),
+        layer_widths(widths, MAX_WIDTH),
+    )
     values = {
         symbols.weight_var: per_layer(weight_var, "weight_var", len(sizes)),
         symbols.bias_var: per_layer(bias_var, "bias_var", len(sizes)),
