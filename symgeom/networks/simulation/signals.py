@@ -1,4 +1,4 @@
-"""What a real network carries: two inputs, and a patch through the first with its exact first and second derivatives."""
+"""What a real network carries: two inputs, and a patch through the first with its first two derivatives."""
 
 import itertools
 import math
