@@ -11,7 +11,7 @@ from symgeom.cli import common
 from symgeom.cli.common import LENIENT, Number, activation, describe, output_options, read_laws, show
 
 _FIELDS = ("activity", "overlap", "distance", "metric", "curvature")
-_PICTURES = ("activation", "activity", "distance-law", "iterates", "phase", "metric", "curvature", "distance")
+_PICTURES = "activation activity correlation distance-law iterates phase depth-scales metric curvature distance".split()
 _depth = click.option("--depth", type=click.IntRange(1, 10**6), default=20, show_default=True)
 _width = click.option("--width", type=int, default=1000, show_default=True)
 _seed = click.option("--seed", default=0, show_default=True)

@@ -42,8 +42,12 @@ class MeanField:
         self._block = parts.Serial(parts.Dense(*self._variances), self.laws)
 
     @classmethod
-    def example(cls, phi: Any, bias_var: Any = 0.1) -> "MeanField":
-        """A chaotic network, if one of a few round weight variances gives that; else one whose activity settles."""
+    def example(cls, phi: object, bias_var: float | str = 0.1) -> "MeanField":
+        """A chaotic network, if one of a few round weight variances gives that; else one whose activity settles.
+
+        >>> float(sg.MeanField.example("erf", bias_var=0.1).weight_var)
+        2.5
+        """
         weights = np.array([1, 1.5, 2.5, 4, 16, 60, 250, 1000, 0.1, 0.01])
         points = cls(phi, weights, bias_var).fixed_point()
         is_settled = np.isfinite(points.q) & (points.q > 0) & (points.status != "inaccurate")
@@ -52,8 +56,15 @@ class MeanField:
     def __repr__(self) -> str:
         return f"MeanField({self.laws!r}, weight_var={self.weight_var}, bias_var={self.bias_var})"
 
-    def fixed_point(self, activity: Any = 1, *, digits: int | None = None, dimension: int = 1) -> FixedPoint:
-        """The fixed point reached from this activity. With `digits`, variances count as the decimals that they show."""
+    def fixed_point(self, activity: float | str = 1, *, digits: int | None = None, dimension: int = 1) -> FixedPoint:
+        """The fixed point reached from this `activity`; its curvature is that of a patch of this `dimension`.
+
+        With `digits` the result has so many, and the variances count as the decimals that they show.
+
+        >>> point = sg.MeanField("tanh", 2.5, 0.05).fixed_point()
+        >>> point.phase, round(point.correlation, 6)
+        ('chaotic', 0.446804)
+        """
         start, dimension = (
             scalar(nonnegative(activity, "activity"), "activity"),
             whole(dimension, "dimension", 1, MAX_DIMENSION),

@@ -11,7 +11,7 @@ from symgeom.networks.fixed.attractor import Attractors, plain_attractors
 from symgeom.networks.fixed.crossings import solve_gap
 from symgeom.networks.fixed.record import OUT_OF_REACH, QUANTITIES, FixedPoint
 from symgeom.networks.fixed.refinement import precise_variance, refine
-from symgeom.networks.fixed.settled import CRITICAL, Settled
+from symgeom.networks.fixed.settled import CRITICAL, Settled, phase_of
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import Digits
@@ -40,6 +40,18 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
     values |= {"status": found.status, "other_fixed_points": found.others}
     shaped = {name: value.reshape(weights.shape) if weights.ndim else value.item() for name, value in values.items()}
     return FixedPoint(**shaped, phi=title(laws.activation))
+
+
+def phases(laws: Laws, weights: Array, biases: Array, start: float) -> tuple[Array, Array]:
+    """Only the phases, and the numbers of other fixed points: a picture can spare the search for the distance."""
+    with np.errstate(all="ignore"):
+        layer = Layer(laws, strict=False)
+        found = plain_attractors(layer, weights.ravel(), biases.ravel(), start)
+        chi1 = weights.ravel() * layer.gain(np.where(np.isfinite(found.q), found.q, np.nan))
+    phase = np.where(
+        np.isnan(chi1), np.where(np.isfinite(found.q), "inaccurate", found.status), phase_of(chi1, CRITICAL)
+    )
+    return phase.reshape(weights.shape), found.others.reshape(weights.shape)
 
 
 def _at_attractors(laws: Laws, w: Array, b: Array, found: Attractors, dimension: int) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -78,6 +78,17 @@ def of_block(block: parts.Part, start: float, dimension: int) -> FixedPoint:
     fields = {name: np.asarray(value).item() for name, value in fields.items()}
     title = textwrap.shorten(repr(block), 200, placeholder=" …")
     return FixedPoint(**fields, status=status, other_fixed_points=int(found.others[0]), phi=title)
+
+
+def next_overlap(block: parts.Part, activity: float, overlaps: Array) -> Array:
+    """Of inputs with this activity, and the mean over their neurons that the block keeps."""
+    with np.errstate(all="ignore"):
+        search = BlockActivity(block)
+        mean = np.asarray(search.kept_mean(Reading(search.layer), np.array([activity]))).item()
+        # Inputs with a common mean cannot be less alike than it makes them.
+        is_possible = overlaps >= 2 * mean**2 / activity - 1
+        pairs = replace(_pairs(1 - np.abs(overlaps)), sign=np.where(overlaps < 0, -1.0, 1.0))
+        return np.where(is_possible, 1 - _gap(_step(block, activity, mean).pairs(pairs)), np.nan)
 
 
 def _settled(search: BlockActivity, activity: float) -> Settled:

@@ -46,7 +46,8 @@ class Settled:
             return _where(is_marginal, np.inf, 0 - 1 / log(_where(is_marginal, 2, abs(factor))))
 
         chi1, chi2, is_dead = self.chi1, self.chi2, self.activity == 0
-        is_chaotic, is_critical = chi1 - 1 > tolerance, abs(chi1 - 1) <= tolerance
+        phase = phase_of(chi1, tolerance)
+        is_chaotic, is_critical = phase == "chaotic", phase == "critical"
         # A linear network on the edge keeps every overlap, so that none is the limit.
         is_curved, is_straight = is_chaotic & (chi2 < np.inf), is_critical & (chi2 == 0) & (self.activity > 0)
         is_kept = is_straight & (self.distance == 0)
@@ -59,8 +60,12 @@ class Settled:
             "activity_depth": depth(self.slope),
             # An activity that dies by the factor χ1 takes the distance with it, and leaves the overlap no rate.
             "correlation_depth": _where(is_dead, _where(chi1 > 0, np.inf, np.nan), depth(self.decay)),
-            "phase": _where(is_chaotic, "chaotic", _where(is_critical, "critical", "ordered")),
+            "phase": phase,
         }
+
+
+def phase_of(chi1: Value, tolerance: Value) -> Value:
+    return _where(chi1 - 1 > tolerance, "chaotic", _where(abs(chi1 - 1) <= tolerance, "critical", "ordered"))
 
 
 def _where(condition: Value, yes: Value, no: Value) -> Value:
