@@ -4,20 +4,22 @@ The layers are then paid for at the nodes alone, and a block of entries costs a 
 in the logarithms of q and of the odds (1 + c)/(1 − c), which puts the singularities at c = ±1 infinitely far away.
 """
 
-from typing import Any
+from functools import cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.linalg import solve_triangular
 
 from symgeom.errors import SymgeomError
 from symgeom.networks.gram.entries import entries
 from symgeom.networks.maps.linear import Maker
-from symgeom.networks.maps.state import Pairs, Points
+from symgeom.networks.maps.state import Numbers, Pairs, Points
 from symgeom.numerics.float64.fit import Axis, chebyshev_transform
 from symgeom.numerics.float64.floats import Array
 
 _TOLERANCE = 1e-13
 _SLACK = 2e-15
+_SINGLE_PRECISION = 2e-8
 _MAX_NODES = 100
 # A wide range needs many terms, so outliers stay outside.
 _LARGEST_C = 0.9995
@@ -29,27 +31,45 @@ def _odds(c: Array) -> Array:
     return (1 + c) / (1 - c)
 
 
-def _correlation(odds: Any) -> Any:
+def _correlation(odds: Numbers) -> Numbers:
     return (odds - 1) / (odds + 1)
+
+
+@cache
+def _newton_basis(count: int) -> tuple[Array, Array]:
+    """The products (2t − r0)…(2t − rk), which are as stable as Chebyshev's polynomials if the roots are in Leja's
+    order, and take half the work. Gives the roots, and the matrix from Chebyshev's coefficients to theirs."""
+    roots = 2 * np.cos(np.pi * np.r_[1, [int(f"{k:08b}"[::-1], 2) / 256 for k in range(count - 1)]])
+    basis = np.eye(count)
+    for k in range(1, count):
+        basis[: k + 1, k] = chebyshev.chebmul(basis[:k, k - 1], [-roots[k - 1], 2])
+    return roots, solve_triangular(basis, np.eye(count))
 
 
 class DeepFit:
     """`coefficients` is by kernel, degree in q1, degree in q2, and degree in the odds."""
 
     def __init__(self, variances: Axis, odds: Axis, coefficients: Array, first_q: Array, last_q: Array) -> None:
-        self._odds = odds
+        self._odds, self._sizes = odds, np.sqrt(last_q)
         self._has_point = (variances.lo <= first_q) & (first_q <= variances.hi)
         unit = variances.to_unit(np.where(self._has_point, first_q, variances.lo)) if variances.width else 0 * first_q
-        terms = chebyshev.chebvander(unit, coefficients.shape[1] - 1) * np.sqrt(last_q)[:, None]
+        terms = chebyshev.chebvander(unit, coefficients.shape[1] - 1)
         # A few shapes in q span them all, and the higher the degree in the odds, the fewer of them matter.
-        weights = coefficients / np.abs(coefficients).max(axis=(1, 2, 3), keepdims=True).clip(1e-300)
+        self._units = np.abs(coefficients).max(axis=(1, 2, 3)).clip(1e-300)[:, None, None]
+        weights = coefficients / self._units[..., None]
         unfolded = np.moveaxis(weights, 1, -1).reshape(-1, coefficients.shape[1])
         shapes = np.linalg.svd(np.linalg.qr(unfolded, mode="r"))[2].T
         sizes = np.abs(shapes.T @ np.moveaxis(weights, 3, 0) @ shapes).max(axis=(1, 2))
         ranks = np.maximum.accumulate(((sizes > _SLACK) * np.arange(1, len(shapes) + 1)).max(axis=1)[::-1])
-        self._ranks = np.maximum(ranks, 1)[-max(int(np.count_nonzero(ranks)), 2) :]  # From the highest degree down.
-        shapes = shapes[:, : self._ranks[-1]]
-        self._core = (shapes.T @ np.moveaxis(coefficients, 3, 0) @ shapes)[len(self._ranks) - 1 :: -1]
+        ranks = np.maximum(ranks, 1)[-max(int(np.count_nonzero(ranks)), 2) :]  # From the highest degree down.
+        shapes, (roots, to_newton) = shapes[:, : ranks[-1]], _newton_basis(len(ranks))
+        core = np.tensordot(to_newton, (shapes.T @ np.moveaxis(weights, 3, 0) @ shapes)[: len(ranks)], 1)[::-1]
+        # Single precision is twice as quick, and enough for the terms that are so small.
+        small = np.count_nonzero(np.cumsum(np.abs(core).max(axis=(1, 2, 3))) < _SINGLE_PRECISION)
+        self._runs = [
+            (core[run].astype(kind), ranks[run], roots[::-1][run].astype(kind))
+            for run, kind in ((slice(small), np.float32), (slice(small, None), np.float64))
+        ]
         self._shapes = shapes.T @ terms.T
 
     def __call__(self, rows: slice, columns: slice, c: Array, out: Array) -> Array:
@@ -58,17 +78,19 @@ class DeepFit:
         is_inside = (clipped == c) & self._has_point[rows, None] & self._has_point[columns]
         twice = self._odds.to_unit(_odds(clipped))
         twice *= 2
-        left = (self._shapes[:, rows].T @ self._core).reshape(len(self._ranks), 2 * len(c), -1)
-        (total, last, term), width = np.empty((3, 2, *c.shape)), c.shape[1]
-        for step, (factor, rank) in enumerate(zip(left, self._ranks, strict=True)):  # Clenshaw's recurrence.
-            np.matmul(factor[:, :rank], self._shapes[:rank, columns], out=(term if step else last).reshape(-1, width))
-            if step > 1:
-                term -= last
-            if step:
-                is_final = step + 1 == len(left)
-                np.multiply(total, twice / 2 if is_final else twice, out=last)
-                np.add(last, term, out=out if is_final else last)
-            total, last = last, total
+        total = np.zeros((2, *c.shape), np.float32)
+        for core, ranks, roots in self._runs:  # Horner's rule.
+            shapes, at, total = (
+                array.astype(core.dtype, copy=False) for array in (self._shapes[:, columns], twice, total)
+            )
+            left = (self._shapes[:, rows].T.astype(core.dtype) @ core).reshape(len(core), 2 * len(c), len(shapes))
+            term = np.empty_like(total)
+            for terms, rank, root in zip(left, ranks, roots, strict=True):
+                total *= np.subtract(at, root, out=term[0])
+                np.matmul(terms[:, :rank], shapes[:rank], out=term.reshape(-1, c.shape[1]))
+                total += term
+        np.multiply(total, self._sizes[rows, None] * self._sizes[columns], out=total)
+        np.multiply(total, self._units, out=out)
         return is_inside
 
 

@@ -18,11 +18,12 @@ from symgeom.networks.gram.deep_fit import DeepFit, deep_fit
 from symgeom.networks.gram.entries import entries
 from symgeom.networks.gram.lazy import is_lazy, lazily
 from symgeom.networks.maps.compose import Maps, Values
+from symgeom.networks.maps.curve import Curve
 from symgeom.networks.maps.linear import DenseMap, ResidualMap, SerialMap
-from symgeom.networks.maps.state import Products
+from symgeom.networks.maps.state import ROUNDING, Products
 from symgeom.networks.maps.unit import UnitMap
 from symgeom.numerics.float64.arrays import WORKERS
-from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.floats import EPS, Array
 
 # Smaller blocks fit the cache better, but keep threads waiting for the interpreter.
 _HEIGHT, _WIDTH = 112, 1024
@@ -98,10 +99,13 @@ class _Filler:
         self._has_dense = kinds[stop] is DenseMap
         self._head = SerialMap(step.makers[: stop + self._has_dense], step.before)
         self._body = partial(SerialMap, step.makers[stop + self._has_dense :])
-        has_dropout = any(isinstance(part, parts.Dropout) and part.rate != 0 for part in network.walk())
-        self._labels = np.arange(len(rows)) if has_dropout else data.labels(self._rows, step.before.activity)
+        self._has_dropout = any(isinstance(part, parts.Dropout) and part.rate != 0 for part in network.walk())
+        self._labels = np.arange(len(rows)) if self._has_dropout else data.labels(self._rows, step.before.activity)
 
     def fill(self) -> None:
+        if self._forgets():
+            self._matrices[0], self._matrices[1] = self._step.after.activity[0], self._step.after.ntk[0]
+            return
         # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
         with _BLAS_LOCK, _blas().limit(limits=1), ThreadPoolExecutor(WORKERS) as pool:
             fit, tops = self._fit(), range(0, self._matrices.shape[1], _HEIGHT)
@@ -111,6 +115,19 @@ class _Filler:
             for stripe in each(partial(self._stripe, fit), tops):
                 missed = self._scatter(missed + stripe, _HEIGHT * _WIDTH)
             self._scatter(missed, 1)
+
+    def _forgets(self) -> bool:
+        """Whether all rows end as one: they die, or the network shrinks every angle between them past rounding."""
+        start, end = self._step.before, self._step.after
+        if any(not np.ptp(values) <= ROUNDING * values[0] for values in (end.activity, end.ntk)):
+            return False
+        if not (end.activity[0] or end.ntk[0]):
+            return True
+        if self._has_dropout:
+            return False
+        # By Poincaré's inequality, no distance grows by more than the metric does.
+        metric = np.exp(self._step.curve(Curve(), np.arange(len(self._rows))).log_metric)
+        return bool(np.all(metric * start.activity.max() <= EPS**2 * end.activity))
 
     def _fit(self) -> DeepFit | None:
         depth = sum(isinstance(part, UnitMap) for part in self._step.walk())
