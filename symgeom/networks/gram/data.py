@@ -1,18 +1,19 @@
 """Rows of data as the states that enter a network."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from symgeom.errors import ArgumentError
 from symgeom.networks.maps.kernels import CLOSE
-from symgeom.networks.maps.state import Pairs, Points, quotient
+from symgeom.networks.maps.state import Angle, Pairs, Points, quotient
 from symgeom.numerics.float64.arrays import real_array
 from symgeom.numerics.float64.floats import EPS, Array
 
 _SMALLEST_SQUARE = 1e-280
 _BATCH_ENTRIES = 2**17
+Projection = Callable[[Array], Array]
 
 
 def check_shapes(first: tuple[int, ...], second: tuple[int, ...]) -> None:
@@ -62,33 +63,42 @@ def labels(rows: Array, activity: Array) -> Array:
 
 
 def as_pairs(rows: Array, points: Points, i: Array, k: Array, product: Array) -> Pairs:
-    """Those that are close are measured again, from the differences of the rows."""
-    c = product * points.inverse[i] * points.inverse[k]
-    sign, gap = np.where(c < 0, -1.0, 1.0), 1 - np.abs(c)
-    excess, drift = points.activity[i] - points.activity[k], points.mean[i] - points.mean[k]
-    for part in _batches(np.flatnonzero(gap < CLOSE), rows.shape[1]):
+    """Those that are close, with their means or without, are measured again from the differences of the rows."""
+    activity, mean = points.activity, points.mean
+    whole, centred, drift = _angle(rows, i, k, activity, product, lambda x: x), None, mean[i] - mean[k]
+    if mean.any():
+        variance = np.maximum(activity - mean**2, 0)
+        centred = _angle(rows, i, k, variance, product - mean[i] * mean[k], lambda x: x - x.mean(axis=1, keepdims=True))
+        for part in _batches(whole.gap < CLOSE, rows):
+            drift[part] = (rows[i[part]] - rows[k[part]]).mean(axis=1)
+    return Pairs(i, k, whole.sign, whole.gap, whole.excess, drift, np.zeros_like(drift), centred)
+
+
+def _angle(rows: Array, i: Array, k: Array, squares: Array, product: Array, project: Projection) -> Angle:
+    c = quotient(product, np.sqrt(squares[i]) * np.sqrt(squares[k]))
+    sign, gap, excess = np.where(c < 0, -1.0, 1.0), 1 - np.abs(c), squares[i] - squares[k]
+    for part in _batches(gap < CLOSE, rows):
         x, y = rows[i[part]], sign[part, None] * rows[k[part]]
-        gap[part], excess[part] = _gap(x, y), np.vecdot(x - y, x + y) / rows.shape[1]
-        drift[part] = (x - rows[k[part]]).mean(axis=1) * points.mean.any()
-    return Pairs(i, k, sign, gap, excess, drift, np.zeros_like(gap))
+        gap[part], excess[part] = _gap(x, y, project), np.vecdot(project(x - y), project(x + y)) / rows.shape[1]
+    return Angle(squares[i], squares[k], excess, sign, gap)
 
 
-def _batches(places: Array, width: int) -> Iterator[Array]:
-    size = max(1, _BATCH_ENTRIES // width)
+def _batches(is_wanted: Array, rows: Array) -> Iterator[Array]:
+    places, size = np.flatnonzero(is_wanted), max(1, _BATCH_ENTRIES // rows.shape[1])
     return (places[start : start + size] for start in range(0, len(places), size))
 
 
-def _gap(x: Array, y: Array) -> Array:
-    """1 − cos θ of nearly parallel rows."""
-    squares, other_squares = np.vecdot(x, x), np.vecdot(y, y)
-    ratio = np.sqrt(other_squares) / np.sqrt(squares)
+def _gap(x: Array, y: Array, project: Projection) -> Array:
+    """1 − cos θ of rows that are nearly parallel once projected."""
+    along = project(x)
+    length, other_length = (np.linalg.norm(rows, axis=1, keepdims=True) for rows in (along, project(y)))
     # Rows of like length subtract exactly. Others are parallel if a multiple of one rounds to the other.
-    factor = np.where(np.abs(ratio - 1) < 0.01, 1, ratio)[:, None]
-    across = y - factor * x
+    factor = np.where(np.abs(other_length / length - 1) < 0.01, 1, other_length / length)
+    across, along = y - factor * x, along / length
     rounding = 4 * EPS * np.abs(np.where(factor == 1, across, y))
     for _ in range(2):
-        across = across - x * (np.vecdot(across, x) / squares)[:, None]
+        across = project(across)
+        across -= along * np.vecdot(across, along)[:, None]
     across[np.all(np.abs(across) <= rounding, axis=1)] = 0
-    across = quotient(across, np.sqrt(other_squares)[:, None])
-    sine_squared = np.vecdot(across, across)
+    sine_squared = np.sum((across / other_length) ** 2, axis=1)
     return sine_squared / (1 + np.sqrt(1 - sine_squared))

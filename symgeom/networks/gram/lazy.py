@@ -33,7 +33,9 @@ def lazily(matrices: Matrices, first: ArrayLike, second: ArrayLike | None) -> tu
     x, y = (rows.rechunk((_MOST_ROWS if max(rows.chunks[0]) > _MOST_ROWS else rows.chunks[0], -1)) for rows in (x, y))
     places = [da.arange(len(rows), chunks=(rows.chunks[0],)) for rows in (x, y)]
     arguments = matrices, None, second is None, None, x, "if", y, "jf", places[0], "i", places[1], "j"
-    both = da.blockwise(_chunk, "mij", *arguments, new_axes={"m": 2}, concatenate=True, meta=np.empty((0, 0, 0)))
+    both = da.blockwise(
+        _chunk, "mij", *arguments, new_axes={"m": 2}, concatenate=True, align_arrays=False, meta=np.empty((0, 0, 0))
+    )
     return both[0], both[1]
 
 

@@ -30,8 +30,8 @@ _HEIGHT, _WIDTH = 112, 1024
 _SAMPLED_ROWS = 96
 _USUAL_NODES = 10_000
 _FIT_COSTS_LAYERS = 3  # of a closed form
-# Every part keeps a few numbers for each row. So many rows times parts take about 100 MB.
-_MOST_POINTS = 2**22
+# Every part keeps a few numbers for each row. So many rows times parts take about 40 MB.
+_MOST_POINTS = 2**20
 _blas, _BLAS_LOCK = cache(ThreadpoolController), threading.Lock()
 
 # Rows, columns and inner products of some entries.
@@ -59,7 +59,7 @@ def _matrices(network: parts.Serial, values: Values, first: ArrayLike, second: A
     data.check_shapes(x.shape, y.shape)
     matrices = _allocated(len(x), len(y))
     # A long, narrow matrix is made in pieces, so that what is kept of the rows does not outgrow it.
-    most = max(_MOST_POINTS // network.size, min(len(x), len(y)), 1)
+    most = max(max(_MOST_POINTS, matrices.size // 8) // network.size, min(len(x), len(y)), 1)
     for top, left in itertools.product(range(0, len(x), most), range(0, len(y), most)):
         rows, columns = slice(top, top + most), slice(left, left + most)
         with np.errstate(all="ignore"):
@@ -87,6 +87,8 @@ class _Filler:
     def __init__(self, network: parts.Serial, values: Values, rows: Array, matrices: Array) -> None:
         self._matrices, self._offset = matrices, len(rows) - matrices.shape[2]
         self._entries, start = matrices[0].size // (1 if self._offset else 2), network.parts[0]
+        # A narrow matrix gets taller blocks.
+        self._height = _HEIGHT * min(max(_WIDTH // matrices.shape[2], 1), 32) if self._offset else _HEIGHT
         self._rows = data.recentred(rows) if isinstance(start, parts.LayerNorm) else rows
         maps = Maps(network, len(rows), is_repeated=False)
         has_bias = isinstance(start, parts.Dense) and values.get(start.bias_var, start.bias_var) != 0
@@ -108,13 +110,16 @@ class _Filler:
             return
         # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
         with _BLAS_LOCK, _blas().limit(limits=1), ThreadPoolExecutor(WORKERS) as pool:
-            fit, tops = self._fit(), range(0, self._matrices.shape[1], _HEIGHT)
+            fit, tops = self._fit(), range(0, self._matrices.shape[1], self._height)
             # Tables are built one at a time, so threads would gain nothing there, and could not be interrupted.
             each = pool.map if len(tops) > 1 and (fit or self._is_closed) else map
             missed: list[Scattered] = []
             for stripe in each(partial(self._stripe, fit), tops):
                 missed = self._scatter(missed + stripe, _HEIGHT * _WIDTH)
             self._scatter(missed, 1)
+        if not self._offset:  # With dropout, a row and itself are not a pair of equal rows.
+            for matrix, diagonal in zip(self._matrices, (self._step.after.activity, self._step.after.ntk), strict=True):
+                np.fill_diagonal(matrix, diagonal)
 
     def _forgets(self) -> bool:
         """Whether all rows end as one: they die, or the network shrinks every angle between them past rounding."""
@@ -151,7 +156,7 @@ class _Filler:
     def _stripe(self, fit: DeepFit | None, top: int) -> list[Scattered]:
         """Fill some rows, and return those entries that the fit does not cover, unless they are many."""
         matrices, missed, indices = self._matrices, list[Scattered](), np.arange(len(self._rows))
-        rows = slice(top, min(top + _HEIGHT, matrices.shape[1]))
+        rows = slice(top, min(top + self._height, matrices.shape[1]))
         for left in range(0 if self._offset else top, matrices.shape[2], _WIDTH):
             columns = slice(self._offset + left, self._offset + left + _WIDTH)
             product, block = self._products(rows, columns), matrices[:, rows, left : left + _WIDTH]

@@ -16,6 +16,7 @@ from symgeom.networks.maps.radial import radial_gap
 from symgeom.networks.maps.state import Angle, quotient
 from symgeom.networks.maps.traits import traits
 from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.precise.digits import fraction
 
 # Below this, the rounding of c is more than 1e-13 of 1 − |c|.
 CLOSE = 1e-3
@@ -118,8 +119,12 @@ class Kernels:
     def _in_digits(self, old: Angle, step: float, wants_slope: bool) -> tuple[float, float, float]:
         q2, digits = Fraction(old.second), 20 - int(math.log10(step))
         at = {"q1": q2 + Fraction(old.excess), "q2": q2, "c": int(old.sign) * (1 - Fraction(old.gap))}
-        first, second = (self._laws.chi0.evalf(digits, q=at[name]) for name in ("q1", "q2"))
-        kernel = self._laws.kernel.evalf(digits, **at)
-        gap = (first * second - kernel**2) / (first * second) / (1 + abs(kernel) / (first * second) ** 0.5)
+        values = (
+            *(self._laws.chi0.evalf(digits, q=at[name]) for name in ("q1", "q2")),
+            self._laws.kernel.evalf(digits, **at),
+        )
+        first, second, kernel = (fraction(value, "a law") for value in values)
+        square = kernel**2 / (first * second) if kernel else 0
+        gap = (1 - square) / (1 + math.sqrt(square))
         slope = float(self._laws.derivative_kernel.evalf(17, **at)) if wants_slope else 0.0
         return -1.0 if kernel < 0 else 1.0, float(gap), slope

@@ -94,7 +94,7 @@ class DropoutMap(Map):
         self.after = Points(before.activity * self._gain, before.mean, ntk)
 
     def pairs(self, pairs: Pairs) -> Pairs:
-        return replace(pairs, gap=self._rate + pairs.gap / self._gain, excess=pairs.excess * self._gain)
+        return replace(pairs, gap=self._rate + pairs.gap / self._gain, excess=pairs.excess * self._gain, centred=None)
 
     def products(self, products: Products) -> Products:
         return products
@@ -118,7 +118,7 @@ class NormMap(Map):
             shorter = np.where(angle.first < angle.second, pairs.i, pairs.k)
             drift = difference(drift, self.after.mean[shorter] * angle.step) / np.maximum(*angle.lengths)
         ntk = None if pairs.ntk is None else pairs.ntk / angle.size
-        return replace(pairs, excess=np.zeros_like(pairs.excess), drift=drift, ntk=ntk)
+        return replace(pairs, excess=np.zeros_like(pairs.excess), drift=drift, ntk=ntk, centred=None)
 
     def products(self, products: Products) -> Products:
         factor = self.before.inverse[products.i] * self.before.inverse[products.k]
@@ -156,9 +156,8 @@ class CentringMap(Map):
         self.before, self.after = before, Points(variance, np.zeros_like(variance), before.ntk)
 
     def pairs(self, pairs: Pairs) -> Pairs:
-        whole = Angle.of(self.before, pairs)
-        rest = whole - Angle.of_means(self.before.mean[pairs.i], self.before.mean[pairs.k], pairs.drift)
-        start = whole.shortfall(rest.sign)
+        whole, rest = Angle.of(self.before, pairs), Angle.without_means(self.before, pairs)
+        start = whole.shortfall(rest.sign) * (pairs.centred is None)
         if np.any((rest.gap * rest.size < _LEAST_SHARE * start) & (start > ROUNDING**2 * whole.size)):
             raise AccuracyError(
                 "LayerNorm makes two inputs so nearly parallel or opposite that rounding hides the rest"
@@ -216,14 +215,14 @@ class ResidualMap(Map):
 
     def pairs(self, pairs: Pairs) -> Pairs:
         i, k, branch = pairs.i, pairs.k, self._branch.pairs(pairs)
-        kept, added = Angle.of(self.before, pairs).scaled(self._skip**2), Angle.of(self._branch.after, branch)
-        drift = self._skip * pairs.drift + branch.drift
-        if self._means_meet:
-            kept -= Angle.of_means(self._kept[i], self._kept[k], self._skip * pairs.drift)
-            added -= Angle.of_means(self._added[i], self._added[k], branch.drift)
-            added += Angle.of_means(self.after.mean[i], self.after.mean[k], drift)
+        is_split = self._means_meet or pairs.centred is not None
+        angle_of, drift = Angle.without_means if is_split else Angle.of, self._skip * pairs.drift + branch.drift
+        angle = angle_of(self.before, pairs).scaled(self._skip**2) + angle_of(self._branch.after, branch)
         ntk = None if pairs.ntk is None else _weighted(self._skip**2, pairs.ntk) + branch.ntk
-        return _turned(pairs, kept + added, drift, ntk)
+        if not is_split:
+            return _turned(pairs, angle, drift, ntk)
+        whole = angle + Angle.of_means(self.after.mean[i], self.after.mean[k], drift)
+        return replace(_turned(pairs, whole, drift, ntk), centred=None if pairs.centred is None else angle)
 
     def products(self, products: Products) -> Products:
         i, k, branch = products.i, products.k, self._branch.products(products)

@@ -41,6 +41,7 @@ class Pairs:
     excess: Array
     drift: Array
     ntk: Array | None = None
+    centred: "Angle | None" = None  # the same pair without its means, where that is known better than the rest tells
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ class Angle:
     @classmethod
     def of(cls, points: Points, pairs: Pairs) -> "Angle":
         return cls(points.activity[pairs.i], points.activity[pairs.k], pairs.excess, pairs.sign, pairs.gap)
+
+    @classmethod
+    def without_means(cls, points: Points, pairs: Pairs) -> "Angle":
+        if pairs.centred is not None:
+            return pairs.centred
+        return cls.of(points, pairs) - cls.of_means(points.mean[pairs.i], points.mean[pairs.k], pairs.drift)
 
     @classmethod
     def of_means(cls, first: Array, second: Array, drift: Array) -> "Angle":
