@@ -7,7 +7,7 @@ from symgeom.errors import AccuracyError, ArgumentError
 from symgeom.networks import recursions as rec
 from symgeom.networks.depth.orbit import orbit
 from symgeom.networks.inputs import Geometry, Inputs
-from symgeom.networks.maps.compose import Maps, Values
+from symgeom.networks.maps.compose import Maps
 from symgeom.networks.maps.curve import Curve
 from symgeom.networks.maps.linear import Map
 from symgeom.networks.maps.state import Angle, Numbers, Pairs, Points
@@ -15,25 +15,36 @@ from symgeom.networks.parts import Part
 from symgeom.numerics.float64.floats import Array
 
 _MAX_ENTRIES = 100_000_000
+# Networks are taken so many layers and parts at a time, since each keeps a dozen numbers.
+_BATCH_ENTRIES = 2**21
 # Near the end of float64's range a number that shrinks loses its digits, and then stops shrinking.
 _SMALLEST = 1e-300
 # Activities that differ by more than this share subtract well. Below the second share, the square of their step is 0.
 _PLAIN_EXCESS, _LEAST_EXCESS = 1e-2, 1e-160
 
 
-def propagate(block: Part, inputs: Inputs, depth: int, values: Values | None = None, networks: int = 1) -> Geometry:
-    """With a row for each layer and a column for each network, as the values of named variances may have."""
+def propagate(
+    block: Part, inputs: Inputs, depth: int, values: dict[sp.Expr, Array] | None = None, networks: int = 1
+) -> Geometry:
+    """With a row for each layer and a column for each network, as the values of named variances have."""
     if depth * block.size * networks > _MAX_ENTRIES:
         raise ArgumentError(f"the depth times the number of parts and of networks may be at most {_MAX_ENTRIES}")
-    maps, starts = Maps(block), list(dict.fromkeys((inputs.activity, inputs.activity2)))
+    maps, count = Maps(block), max(1, _BATCH_ENTRIES // max(depth * block.size, 1))
+    fields = np.empty((7, depth + 1, networks))
+    for start in range(0, networks, count):
+        batch = fields[:, :, start : start + count]
+        own = {name: value[:, start : start + count] for name, value in (values or {}).items()}
+        batch[...] = _fields(maps, inputs, depth, own, batch.shape[2])
+    return Geometry(*fields[:6], cosine=fields[6])
+
+
+def _fields(maps: Maps, inputs: Inputs, depth: int, values: dict[sp.Expr, Array], networks: int) -> list[Array]:
+    starts = list(dict.fromkeys((inputs.activity, inputs.activity2)))
 
     def acting(layers: Array, states: Array) -> Map:
         """On the states (activity, mean) that enter these layers: by layer, input and network."""
-        shape = len(layers), states.shape[1] // max(networks, 1), networks
-        spread = {
-            name: np.broadcast_to(value[layers, None], shape).ravel() if np.ndim(value) else value
-            for name, value in (values or {}).items()
-        }
+        shape = len(layers), len(starts), networks
+        spread = {name: np.broadcast_to(value[layers, None], shape).ravel() for name, value in values.items()}
         return maps.at(Points(states[..., 0].ravel(), states[..., 1].ravel()), spread)
 
     def step(layers: Array, states: Array) -> Array:
@@ -52,13 +63,13 @@ def propagate(block: Part, inputs: Inputs, depth: int, values: Values | None = N
         first, second = states[:, :networks], states[:, networks * (len(starts) - 1) :]
         angles = _angles(through, places[:, 0], places[:, -1], first, second, inputs)
         distance = angles.step**2 + 2 * angles.shortfall(1)
-        return Geometry(
+        return [
             first[..., 0],
             second[..., 0],
             np.where(distance < min(inputs.distance, _SMALLEST), 0, distance),
             *(_on_sphere if inputs.curve is None else _along_curve)(through, places[:, 0], inputs),
-            cosine=angles.sign * (1 - angles.gap),
-        )
+            angles.sign * (1 - angles.gap),
+        ]
 
 
 def _angles(through: Map, i: Array, k: Array, first: Array, second: Array, inputs: Inputs) -> Angle:

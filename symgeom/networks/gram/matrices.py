@@ -11,7 +11,7 @@ import psutil
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from symgeom.errors import ArgumentError, UndefinedError
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.networks import parts
 from symgeom.networks.gram import data
 from symgeom.networks.gram.deep_fit import DeepFit, deep_fit
@@ -130,8 +130,10 @@ class _Filler:
             return True
         if self._has_dropout:
             return False
-        # By Poincaré's inequality, no distance grows by more than the metric does.
-        metric = np.exp(self._step.curve(Curve(), np.arange(len(self._rows))).log_metric)
+        try:  # By Poincaré's inequality, no distance grows by more than the metric does.
+            metric = np.exp(self._step.curve(Curve(), np.arange(len(self._rows))).log_metric)
+        except AccuracyError:  # That is χ2, which the matrices do not need.
+            return False
         return bool(np.all(metric * start.activity.max() <= EPS**2 * end.activity))
 
     def _fit(self) -> DeepFit | None:

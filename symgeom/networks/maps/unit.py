@@ -43,10 +43,13 @@ class UnitMap(Map):
         elif edge < _ROUNDING:
             np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
         kernel, slope = self.kernels.by_correlation(self.before.activity[i], self.before.activity[k], c, max(edge, 0))
-        return Products(i, k, kernel, products.ntk * slope, is_close)
+        ntk = products.ntk * slope if self.before.activity.all() else times(products.ntk, slope)
+        return Products(i, k, kernel, ntk, is_close)
 
     def pairs(self, pairs: Pairs) -> Pairs:
         i, k, layer, old = pairs.i, pairs.k, self.kernels.of_points, Angle.of(self.before, pairs)
+        if (is_zero := old.first + old.second == 0).any():  # Two inputs of 0 are one input.
+            old = replace(old, sign=np.where(is_zero, 1, old.sign), gap=np.where(is_zero, 0, old.gap))
         first, second, drift = self.after.activity[i], self.after.activity[k], np.zeros_like(pairs.drift)
         excess = layer.change(layer.laws.chi0, old.second, old.excess, first - second)
         if self._keeps_mean:
