@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symgeom.activation.distribution import Distribution
 from symgeom.arguments import SLACK, whole
@@ -16,28 +16,28 @@ MAX_DEPTH = 1_000_000
 MAX_DIMENSION = 1_000_000
 
 
-def nonnegative(value: Any, name: str) -> Array:
+def nonnegative(value: ArrayLike, name: str) -> Array:
     array = real_array(value, name).astype(float)
     if not np.all((array >= 0) & np.isfinite(array)):
         raise ArgumentError(f"{name} must be finite and not negative")
     return array
 
 
-def scalar(value: Any, name: str) -> float:
+def scalar(value: ArrayLike, name: str) -> float:
     array = real_array(value, name)
     if array.ndim or not np.isfinite(array):
         raise ArgumentError(f"{name} must be one finite number")
     return float(array)
 
 
-def per_layer(value: Any, name: str, depth: int) -> Array:
+def per_layer(value: ArrayLike, name: str, depth: int) -> Array:
     array = nonnegative(value, name)
     if array.shape not in ((), (depth,)):
         raise ArgumentError(f"{name} must be one number, or one for each of the {depth} layers")
     return np.broadcast_to(array, (depth,))
 
 
-def layer_widths(widths: Any, most: int) -> Array:
+def layer_widths(widths: ArrayLike, most: int) -> Array:
     array = real_array(widths, "widths")
     if (
         array.ndim != 1
@@ -78,7 +78,14 @@ class Inputs:
         return np.array([[self.activity, m, p], [m, g, r], [p, r, h]])
 
 
-def read_inputs(activity: Any, overlap: Any, distance: Any, activity2: Any, dimension: Any, curve: Any) -> Inputs:
+def read_inputs(
+    activity: float,
+    overlap: float | None,
+    distance: float | None,
+    activity2: float | None,
+    dimension: int,
+    curve: ArrayLike | None,
+) -> Inputs:
     first = scalar(nonnegative(activity, "activity"), "activity")
     second = first if activity2 is None else scalar(nonnegative(activity2, "activity2"), "activity2")
     roots = math.sqrt(first), math.sqrt(second)

@@ -96,6 +96,9 @@ class Layer:
         both = [np.broadcast_to(values, c.shape) for values in _both_kernels(self.laws)(FLOATS, q1, q2, c)]
         return both if edge > 0 or np.isfinite(both[0].sum() + both[1].sum()) else None
 
+    def overlap(self, q: Array, gap: Array, sign: Array) -> Array:
+        return self.evaluator(self.laws.psi)({"q": q, **correlation(gap, sign)})
+
     def distance(self, q: Any, gap: Any) -> Array:
         q, gap = np.broadcast_arrays(q, gap)
         # A closed ξ cancels at small gaps, and a closed K̇ is then far quicker than quadrature.

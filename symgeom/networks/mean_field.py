@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symgeom import symbols
 from symgeom.arguments import whole
@@ -30,9 +30,13 @@ from symgeom.numerics.precise.digits import check_digits, fraction
 
 
 class MeanField:
-    """Weights are N(0, weight_var/fan_in) and biases N(0, bias_var). Arrays broadcast, one network to a cell."""
+    """`Serial(Dense(weight_var, bias_var), phi)` repeated. Arrays of variances broadcast, one network to a cell.
 
-    def __init__(self, phi: Any, weight_var: Any, bias_var: Any = 0) -> None:
+    >>> sg.MeanField("tanh", weight_var=[1, 2, 3], bias_var=0.05).shape
+    (3,)
+    """
+
+    def __init__(self, phi: object, weight_var: ArrayLike, bias_var: ArrayLike = 0) -> None:
         self.laws = bound(phi)
         self._given = {"weight_var": weight_var, "bias_var": bias_var}
         arrays = {name: nonnegative(value, name) for name, value in self._given.items()}
@@ -78,25 +82,29 @@ class MeanField:
     def propagate(
         self,
         depth: int | None = None,
-        activity: Any = 1,
-        overlap: Any = None,
+        activity: float = 1,
+        overlap: float | None = None,
         *,
-        distance: Any = None,
-        activity2: Any = None,
+        distance: float | None = None,
+        activity2: float | None = None,
         dimension: int = 1,
-        curve: Any = None,
-        weight_var: Any = None,
-        bias_var: Any = None,
-        widths: Any = None,
+        curve: ArrayLike | None = None,
+        weight_var: ArrayLike | None = None,
+        bias_var: ArrayLike | None = None,
+        widths: ArrayLike | None = None,
     ) -> Geometry:
         """Two inputs, and a curve or patch through the first, at each layer. The first axis is the layer.
 
-        `weight_var`, `bias_var` and `widths` may list a value for each layer. The overlap defaults to 0.5.
+        The inputs are given as to a block's `propagate`. `weight_var`, `bias_var` and `widths` may list a value for
+        each layer.
+
+        >>> sg.MeanField("relu", 2).propagate(depth=2, overlap=0).overlap.round(4).tolist()
+        [0.0, 0.3183, 0.4937]
         """
         inputs = read_inputs(activity, overlap, distance, activity2, dimension, curve)
-        widths = None if widths is None else layer_widths(widths, 10**15)
-        depth = whole(len(widths) if depth is None and widths is not None else depth, "depth", 0, MAX_DEPTH)
-        if widths is not None and len(widths) != depth:
+        sizes = None if widths is None else layer_widths(widths, 10**15)
+        depth = whole(len(sizes) if depth is None and sizes is not None else depth, "depth", 0, MAX_DEPTH)
+        if sizes is not None and len(sizes) != depth:
             raise ArgumentError(f"widths must list one width for each of the {depth} layers")
         values = {
             name: np.broadcast_to(
@@ -105,19 +113,23 @@ class MeanField:
             for (name, own), given in zip(self._variances.items(), (weight_var, bias_var), strict=True)
         }
         geometry = propagate(self._block, inputs, depth, values, self.weight_var.size).reshaped(self.shape)
-        return (
-            geometry
-            if widths is None
-            else replace(geometry, widths=np.r_[widths[0], widths].reshape(-1, *[1] * len(self.shape)))
-        )
+        if sizes is None:
+            return geometry
+        return replace(geometry, widths=np.r_[sizes[0], sizes].reshape(-1, *[1] * len(self.shape)))
 
-    def gram(self, X: Any, X2: Any = None, *, depth: int) -> Gram:
-        """NNGP and NTK of depth × (dense, φ) and a dense read-out, among the rows of X or between X and X2."""
+    def gram(self, X: ArrayLike, X2: ArrayLike | None = None, *, depth: int) -> Gram:
+        """`.nngp` and `.ntk` of `depth` layers and a dense read-out, among the rows of X or between those of X and X2.
+
+        Dask arrays give lazy Dask arrays.
+
+        >>> sg.MeanField("relu", 2).gram([[1, 0], [0, 1]], depth=1).nngp.round(4).tolist()
+        [[1.0, 0.3183], [0.3183, 1.0]]
+        """
         self._need_one_network("gram")
         network = parts.Serial(*[self._block] * whole(depth, "depth", 0, MAX_DEPTH), self._block.parts[0])
         return gram(network, X, X2, {name: float(value) for name, value in self._variances.items()})
 
-    def finite_width(self, activity: Any = 1) -> finite_width.FiniteWidth:
+    def finite_width(self, activity: float = 1) -> finite_width.FiniteWidth:
         """The corrections of first order in 1/n at the fixed point."""
         self._need_one_network("finite_width")
         return finite_width.finite_width(
@@ -129,5 +141,5 @@ class MeanField:
             raise ArgumentError(f"{what} needs a single weight_var and bias_var, not arrays")
 
 
-def _decimal(value: Any, name: str) -> Fraction:
+def _decimal(value: object, name: str) -> Fraction:
     return fraction(value if hasattr(value, "_mpf_") or isinstance(value, Fraction) else str(value), name)

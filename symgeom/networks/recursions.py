@@ -1,4 +1,4 @@
-"""The recursions through depth, as formulas. `propagate` runs these same expressions."""
+"""The recursions through depth, as formulas. The map of an activation runs those of a curve as they stand here."""
 
 import sympy as sp
 
@@ -59,5 +59,9 @@ class Recursions(Displayed):
 
 
 def recursions() -> Recursions:
-    """The recursions of activity, overlap, distance, metric and curvature, and the limit of the curvature."""
+    """The recursions of activity, overlap, distance, metric and curvature, and the limit of the curvature.
+
+    >>> sg.recursions().points
+    {activity: chi0(activity), overlap: psi(overlap), distance: xi(distance)}
+    """
     return Recursions()

@@ -27,6 +27,7 @@ _LEVEL = 1e-12
 # A step opens an angle of at most this many times its share of the deviation: z is below 40 wherever there is mass.
 _MOST_LEVERAGE = 40
 _NEGLIGIBLE = 1e-14
+_UNDERFLOWING = 1e-280
 
 
 class Kernels:
@@ -60,16 +61,9 @@ class Kernels:
         is_close = (sign != 0) & (is_level | (old.gap + quotient(old.step**2, old.size) < self.reach) & (old.size > 0))
         is_near_edge = wants_slope & (old.gap < self.reach) | is_close
         if len(rows := np.flatnonzero(~is_close)):
-            part, kernel = old[rows], np.empty(len(rows))
-            is_plain = ~is_near_edge[rows] & wants_slope
-            if is_plain.any():
-                plain = part[is_plain]
-                at = plain.first, plain.second, plain.sign * (1 - plain.gap), plain.gap.min()
-                kernel[is_plain], slope[rows[is_plain]] = self.by_correlation(*at)
-            if not is_plain.all():
-                kernel[~is_plain] = self._two_points(self._by_gap, "kernel", part[~is_plain])
-            sign[rows], gap[rows] = np.where(kernel < 0, -1, 1), 1 - quotient(np.abs(kernel), new.size[rows])
-            is_close[rows] = (gap[rows] < self.reach) & ((sign[rows] > 0) | (part.sign < 0))
+            cosine, slope[rows] = self._plainly(old[rows], new.size[rows], ~is_near_edge[rows] & wants_slope)
+            sign[rows], gap[rows] = np.where(cosine < 0, -1, 1), 1 - np.abs(cosine)
+            is_close[rows] = (gap[rows] < self.reach) & ((sign[rows] > 0) | (old.sign[rows] < 0))
         if len(rows := np.flatnonzero(is_close & (new.size > 0))):
             gap[rows] = self._close_gap(old[rows], new[rows], sign[rows])
         if gain is not None:
@@ -84,6 +78,20 @@ class Kernels:
             for row in np.flatnonzero((old.gap < CLOSE) & (EPS * step > _LEVEL * (2 * old.gap + step**2))):
                 sign[row], gap[row], slope[row] = self._in_digits(old[row], step[row], wants_slope)
         return sign, np.where(new.size > 0, gap.clip(0, 1), 0), slope
+
+    def _plainly(self, old: Angle, size: Array, with_slope: Array) -> Array:
+        """The cosine of outputs whose lengths multiply to `size`; and K̇ in the rows `with_slope`, far from c = ±1."""
+        found, is_level = np.zeros((2, len(size))), ~with_slope & (old.excess == 0) & (size > _UNDERFLOWING)
+        if len(rows := np.flatnonzero(with_slope)):
+            at = old.first[rows], old.second[rows], (old.sign * (1 - old.gap))[rows], old.gap[rows].min()
+            found[:, rows] = self.by_correlation(*at)
+        if len(rows := np.flatnonzero(~with_slope & ~is_level)):
+            found[0, rows] = self._two_points(self._by_gap, "kernel", old[rows])
+        found[0] = quotient(found[0], size)
+        if len(rows := np.flatnonzero(is_level)):  # The tables of ψ have one axis fewer.
+            with self._lock:
+                found[0, rows] = self._by_gap.overlap(old.first[rows], old.gap[rows], old.sign[rows])
+        return found
 
     def _close_gap(self, old: Angle, new: Angle, sign: Array) -> Array:
         """The sum of what the angle opens, what the difference in length opens, and what breaks the symmetry."""
