@@ -66,6 +66,7 @@ def test_the_recursion_ends_there_at_the_rates_given(block):
     [
         (Residual(RMSNorm(), Dense(2), "gelu(x1)*x2", Dense(0.2)), "linear", 1),
         (Serial(Dense(2, 0.1), "relu"), "linear", 1),
+        (Residual(Dense(), "erf", Dense(1e-7)), "linear", 1),
         (Residual(RMSNorm(), Dense(2), "relu"), "power", 2),
         (Residual(Dense(2), "abs(x)^0.25", Dense(1)), "power", 1.33),
         (Residual("gelu", Dense(1.7, 0.08)), "geometric", 1.85),
@@ -78,6 +79,15 @@ def test_how_an_activity_grows(block, growth, rate):
     point = block.fixed_point()
     assert (point.status, point.activity, point.growth) == ("unbounded", np.inf, growth)
     assert point.growth_rate == near(rate, rel=1e-13)
+
+
+def test_a_logarithm_is_no_power():
+    assert Residual(Dense(), "asinh(x)", Dense()).fixed_point().growth == "slower"
+
+
+def test_a_plain_network_tells_its_growth():
+    points = [sg.MeanField("elu", weight_var).fixed_point() for weight_var in (2, 3)]
+    assert [(p.growth, p.growth_rate) for p in points] == [("linear", 1), ("geometric", near(1.5, rel=1e-14))]
 
 
 def test_geometric_growth_with_a_mean():

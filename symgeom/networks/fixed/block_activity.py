@@ -1,27 +1,26 @@
-"""The activity map of a block, for the search; and how an activity that has no bound grows."""
+"""The activity map of a block, as the search needs it."""
 
+import itertools
 import math
+import operator
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import sympy as sp
 from scipy.optimize import elementwise
 
 from symgeom.laws.formula import Formula
 from symgeom.networks import parts
-from symgeom.networks.fixed.asymptotes import LARGE
 from symgeom.networks.fixed.attractor import ActivityMaps, Attractors, attractors, never_falls
-from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, Reading, lattice, middle, survey
+from symgeom.networks.fixed.growth import far_beyond, growth
+from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, Reading, lattice, middle
 from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.networks.maps.compose import Maps
 from symgeom.networks.moments import Arithmetic, Moments
 from symgeom.numerics.float64.floats import Array
 
 Read = Callable[[Formula, Array], Array]
-# A relative gain a block that is smaller than this is too near rounding to show how it varies.
-_LEAST_DRIFT = 1e-9
-# Decades past every scale of the block. What the asymptotes leave out falls as 1/√A, so it is then below rounding.
-_FAR = 30
 _FOLLOWED_STEPS = 200
 
 
@@ -34,14 +33,30 @@ class BlockActivity:
         units = {part for part in block.walk() if isinstance(part, parts.Unit)}
         self.uses_mean = Maps(block).uses_mean
         self._means = {unit: Layer(unit.laws).mean for unit in units} if self.uses_mean else {}
-        settings = [
-            float(value) for part in block.walk() for value in vars(part).values() if hasattr(value, "is_number")
-        ]
-        decades = sum(abs(math.log10(abs(value))) for value in set(settings) if value)
-        decades += sum(survey(unit.laws.chi0).decades[LARGE] for unit in units)
-        self.far = 10.0 ** min(decades + _FAR, LAST_DECADE / 2)
+        settings = [value for part in block.walk() for value in vars(part).values() if isinstance(value, sp.Expr)]
+        self.far = far_beyond(map(float, settings), (unit.laws.chi0 for unit in units))
 
-    def after(self, read: Read, activity: Array, mean: Array | int) -> Moments[Array]:
+    @cached_property
+    def stream(self) -> list[tuple[float, parts.Serial]]:
+        """If the block only adds to what it is given, its branches, each after the factor that the activity has
+        gained where it joins. Else empty."""
+        residuals = parts.Serial(self.block).parts
+        if not all(isinstance(part, parts.Residual) for part in residuals):
+            return []
+        gains = list(itertools.accumulate((part.skip**2 for part in residuals), operator.mul))
+        return (
+            [(float(gain), part.branch) for gain, part in zip(gains, residuals, strict=True)] if gains[-1] == 1 else []
+        )
+
+    @cached_property
+    def has_drifting_mean(self) -> bool:
+        """Of a stream: whether its mean over the neurons adds up."""
+        is_kept = math.prod(part.skip for part in parts.Serial(self.block).parts) == 1
+        return is_kept and bool(self.after(self.rough, np.array([self.far]), 0).mean.any())
+
+    def after(self, read: Read, activity: Array, mean: Array | int, part: parts.Part | None = None) -> Moments[Array]:
+        """The block, or one part of it."""
+
         def unit(part: parts.Unit, now: Moments[Array]) -> Moments[Array]:
             output = read(part.laws.chi0, now.activity)
             if not self.uses_mean:
@@ -49,7 +64,7 @@ class BlockActivity:
             mean = read(self._means[part], now.activity)
             return Moments(output, np.where(np.abs(mean) ** 2 <= NOISE**2 * np.abs(output), 0, mean))
 
-        found = Arithmetic(np.float64, unit, np.sqrt).after(self.block, Moments(activity, mean))
+        found = Arithmetic(np.float64, unit, np.sqrt).after(part or self.block, Moments(activity, mean))
         return Moments(*np.broadcast_arrays(1.0 * found.activity, 1.0 * found.mean, activity)[:2])
 
     def kept_mean(self, read: Read, activity: Array) -> Array | int:
@@ -103,16 +118,9 @@ class BlockActivity:
         return float(math.copysign(abs(largest), largest.real))
 
     def growth(self) -> tuple[str, float]:
-        """The law by which the activity grows in the end, and its factor a block, or its power of the depth."""
-        activity = 10.0 ** np.arange(-LAST_DECADE // 2, math.log10(self.far) + 1)
-        drift = self.following(self.rough, activity) / activity - 1
-        if not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + _LEAST_DRIFT:
-            return "faster", math.inf
-        if drift[-1] > _LEAST_DRIFT and drift[-1] > drift[-2] * (1 - _LEAST_DRIFT) - 1e-14:
-            return "geometric", float(1 + drift[-1])
-        # A drift of A^(−1/p) a block makes A grow as the power p of the depth. It must be the same over two decades.
-        powers = -1 / np.diff(np.log10(drift[drift > _LEAST_DRIFT][-3:]))
-        if len(powers) < 2 or abs(powers[1] / powers[0] - 1) > 1e-2:
-            return "slower", math.nan
-        power = round(float(powers[1]), 2)
-        return "linear" if power == 1 else "power", power
+        def added(activity: Array) -> Array:
+            branches = ((gain, self.after(self.rough, activity, 0, branch)) for gain, branch in self.stream)
+            return sum((found.activity - found.mean**2) / gain for gain, found in branches)
+
+        is_sum = self.stream and not self.has_drifting_mean
+        return growth(partial(self.following, self.rough), self.far, added if is_sum else None)

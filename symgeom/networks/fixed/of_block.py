@@ -129,35 +129,32 @@ def _unbounded(search: BlockActivity) -> dict[str, object]:
 
 def _limit(search: BlockActivity, activity: float, growth: str) -> dict[str, float]:
     """The fixed overlap at this huge activity."""
-    block, top_parts = search.block, parts.Serial(search.block).parts
-    skips = [part.skip for part in top_parts if isinstance(part, parts.Residual)]
-    if growth in ("geometric", "faster") or len(skips) < len(top_parts) or abs(math.prod(skips)) != 1:
+    block = search.block
+    if growth in ("geometric", "faster") or not search.stream:
         mean = np.asarray(search.kept_mean(search.rough, np.array([activity]))).item()
         overlap_map = OverlapMap([(1.0, _step(block, activity, mean))], 1 - mean**2 / activity)
         gap, decay = (gap := overlap_map.fixed_gap()), overlap_map.slope(np.nan_to_num(gap))
-    elif math.prod(skips) == 1 and search.after(search.rough, np.array([activity]), 0).mean.any():
+    elif search.has_drifting_mean:
         # The mean of the stream grows as a sum, and the rest only as a random walk.
         return {"overlap": 1.0, "q": math.nan, "correlation_depth": math.inf}
     else:
-        mean, gap, decay = 0.0, _added_to_stream(top_parts, activity).fixed_gap(), 1.0
+        mean, gap, decay = 0.0, _added_to_stream(search.stream, activity).fixed_gap(), 1.0
     q, correlation = _first_unit(block, activity, mean, np.nan_to_num(gap))
     depth = math.inf if abs(decay - 1) <= CRITICAL else -1 / np.log(decay)
     return {"overlap": 1 - gap, "q": q, "correlation": correlation, "correlation_depth": depth}
 
 
-def _added_to_stream(residuals: tuple[parts.Residual, ...], activity: float) -> OverlapMap:
+def _added_to_stream(stream: list[tuple[float, parts.Serial]], activity: float) -> OverlapMap:
     """A stream that keeps all it has ends with the overlap of what is added to it, however little that is."""
-    steps, variance = [], 0.0
-    for part in residuals:
-        step = _step(part.branch, activity, 0, keeps_mean=True)
-        activity *= float(part.skip**2)
-        steps.append((step.after.activity[0] / activity, step))
-        variance += (step.after.activity[0] - step.after.mean[0] ** 2) / activity
+    steps, variance, entering = [], 0.0, activity
+    for gain, branch in stream:  # Inside a Residual, the maps follow the mean of a branch.
+        step, entering = _step(parts.Residual(branch, skip=0), entering, 0), gain * activity
+        steps.append((step.after.activity[0] / gain, step))
+        variance += (step.after.activity[0] - step.after.mean[0] ** 2) / gain
     return OverlapMap([(weight / variance, step) for weight, step in steps])
 
 
-def _step(block: parts.Part, activity: float, mean: float, keeps_mean: bool = False) -> Map:
-    block = parts.Residual(block, skip=0) if keeps_mean else block
+def _step(block: parts.Part, activity: float, mean: float) -> Map:
     return Maps(block).at(Points(np.array([activity], float), np.array([mean], float)))
 
 

@@ -39,7 +39,7 @@ OUT_OF_REACH = (
 class FixedPoint(Displayed):
     """Numbers, or arrays of the variances' shape. `status` is a key of `NOTES`.
 
-    For a block whose activity has no bound, `growth` is "linear", "power", "slower" (than geometric, by no power that
+    For a single network whose activity has no bound, `growth` is "linear", "power", "slower" (than geometric, by no power that
     shows), "geometric" or "faster", and `growth_rate` is the power of the depth, or the factor a block.
     """
 
@@ -68,7 +68,7 @@ class FixedPoint(Displayed):
         notes += [_GROWTH[self.growth].format(self.growth_rate), self.remark] if self.growth else []
         if np.any((np.asarray(self.other_fixed_points) > 0) & (np.asarray(self.status) != "several")):
             notes.append("Another start may reach another fixed point.")
-        return " ".join(notes)
+        return " ".join(filter(None, notes))
 
     def document(self) -> Document:
         page = Document()

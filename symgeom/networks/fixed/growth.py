@@ -1,0 +1,42 @@
+"""How an activity that has no bound grows in the end."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from symgeom.laws.formula import Formula
+from symgeom.networks.fixed.asymptotes import LARGE
+from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, survey
+from symgeom.numerics.float64.floats import Array
+
+# A relative gain a block that is smaller than this is too near rounding to show how it varies.
+_LEAST_DRIFT = 1e-9
+# Decades past every scale. What the asymptotes leave out falls as 1/√A, so it is then below rounding.
+_FAR = 30
+# A logarithm moves the power by more than this from one decade to the next.
+_SAME_POWER = 2e-4
+
+
+def far_beyond(settings: Iterable[float], formulas: Iterable[Formula]) -> float:
+    """An activity at which these laws follow their asymptotes, however these variances scale it."""
+    decades = sum(abs(math.log10(abs(value))) for value in set(settings) if value)
+    return 10.0 ** min(decades + sum(survey(law).decades[LARGE] for law in formulas) + _FAR, LAST_DECADE / 2)
+
+
+def growth(
+    following: Callable[[Array], Array], far: float, added: Callable[[Array], Array] | None = None
+) -> tuple[str, float]:
+    """Its law, and its factor a block or its power of the depth. `added` is following(A) − A, if that is known apart."""
+    activity = 10.0 ** np.arange(-LAST_DECADE // 2, math.log10(far) + 1)
+    drift = following(activity) / activity - 1
+    if not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
+        return "faster", math.inf
+    if drift[-1] > NOISE and drift[-1] > drift[-2] * (1 - _LEAST_DRIFT) - NOISE:
+        return "geometric", float(1 + drift[-1])
+    # A drift of A^(−1/p) a block makes A grow as the power p of the depth. It must be the same over two decades.
+    powers = -1 / np.diff(np.log10((added(activity) / activity if added else drift[drift > _LEAST_DRIFT])[-3:]))
+    if len(powers) < 2 or not abs(powers[1] / powers[0] - 1) < _SAME_POWER:
+        return "slower", math.nan
+    power = round(float(powers[1]), 2)
+    return "linear" if power == 1 else "power", power
