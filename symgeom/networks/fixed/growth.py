@@ -14,8 +14,7 @@ from symgeom.numerics.float64.floats import Array
 _LEAST_DRIFT = 1e-9
 # Decades past every scale. What the asymptotes leave out falls as 1/√A, so it is then below rounding.
 _FAR = 30
-# A logarithm moves the power by more than this from one decade to the next.
-_SAME_POWER = 2e-4
+_SAME_POWER, _POWER_DIGITS = 1e-5, 5e-3
 
 
 def far_beyond(settings: Iterable[float], formulas: Iterable[Formula]) -> float:
@@ -27,16 +26,18 @@ def far_beyond(settings: Iterable[float], formulas: Iterable[Formula]) -> float:
 def growth(
     following: Callable[[Array], Array], far: float, added: Callable[[Array], Array] | None = None
 ) -> tuple[str, float]:
-    """Its law, and its factor a block or its power of the depth. `added` is following(A) − A, if that is known apart."""
+    """Its law, and its factor a block or power of the depth. `added` is following(A) − A, if that is known apart."""
     activity = 10.0 ** np.arange(-LAST_DECADE // 2, math.log10(far) + 1)
     drift = following(activity) / activity - 1
     if not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
         return "faster", math.inf
     if drift[-1] > NOISE and drift[-1] > drift[-2] * (1 - _LEAST_DRIFT) - NOISE:
         return "geometric", float(1 + drift[-1])
-    # A drift of A^(−1/p) a block makes A grow as the power p of the depth. It must be the same over two decades.
-    powers = -1 / np.diff(np.log10((added(activity) / activity if added else drift[drift > _LEAST_DRIFT])[-3:]))
-    if len(powers) < 2 or not abs(powers[1] / powers[0] - 1) < _SAME_POWER:
+    # A drift of A^(−1/p) a block makes A grow as the power p of the depth.
+    powers = -1 / np.diff(np.log10((added(activity) / activity if added else drift[drift > _LEAST_DRIFT])[-4:]))
+    # From decade to decade a true power settles geometrically, and a logarithm keeps it moving.
+    moves = np.abs(np.diff(powers))
+    if len(moves) < 2 or not moves[1] < max(_SAME_POWER, min(moves[0] / 2, _POWER_DIGITS)):
         return "slower", math.nan
-    power = round(float(powers[1]), 2)
+    power = round(float(powers[-1]), 2)
     return "linear" if power == 1 else "power", power

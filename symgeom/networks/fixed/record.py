@@ -39,8 +39,8 @@ OUT_OF_REACH = (
 class FixedPoint(Displayed):
     """Numbers, or arrays of the variances' shape. `status` is a key of `NOTES`.
 
-    For a single network whose activity has no bound, `growth` is "linear", "power", "slower" (than geometric, by no power that
-    shows), "geometric" or "faster", and `growth_rate` is the power of the depth, or the factor a block.
+    For a single network whose activity has no bound, `growth` is "linear", "power", "slower" (than geometric, by no
+    power that shows), "geometric" or "faster", and `growth_rate` is the power of the depth, or the factor a block.
     """
 
     activity: Value
