@@ -28,6 +28,7 @@ from symgeom.numerics.float64.floats import EPS, Array
 # Smaller blocks fit the cache better, but keep threads waiting for the interpreter.
 _HEIGHT, _WIDTH = 112, 1024
 _SAMPLED_ROWS = 96
+_MOSTLY_ALIVE = 0.8
 _USUAL_NODES = 10_000
 _FIT_COSTS_LAYERS = 3  # of a closed form
 # Every part keeps a few numbers for each row. So many rows times parts take about 40 MB.
@@ -85,6 +86,7 @@ class _Filler:
     """The rows of the matrices are the first rows of the data, and their columns are the last."""
 
     def __init__(self, network: parts.Serial, values: Values, rows: Array, matrices: Array) -> None:
+        self._like_this = partial(_Filler, network, values)
         self._matrices, self._offset = matrices, len(rows) - matrices.shape[2]
         self._entries, start = matrices[0].size // (1 if self._offset else 2), network.parts[0]
         # A narrow matrix gets taller blocks.
@@ -105,6 +107,9 @@ class _Filler:
         self._labels = np.arange(len(rows)) if self._has_dropout else data.labels(self._rows, step.before.activity)
 
     def fill(self) -> None:
+        is_alive = (self._step.after.activity > 0) | (self._step.after.ntk > 0)
+        if is_alive.mean() < _MOSTLY_ALIVE:
+            return self._fill_without_the_dead(is_alive)
         if self._forgets():
             self._matrices[0], self._matrices[1] = self._step.after.activity[0], self._step.after.ntk[0]
             return
@@ -121,13 +126,19 @@ class _Filler:
             for matrix, diagonal in zip(self._matrices, (self._step.after.activity, self._step.after.ntk), strict=True):
                 np.fill_diagonal(matrix, diagonal)
 
+    def _fill_without_the_dead(self, is_alive: Array) -> None:
+        """A row that dies passes through far tails, which are dear, only to leave zeros."""
+        rows, columns = np.flatnonzero(is_alive[: self._matrices.shape[1]]), np.flatnonzero(is_alive[self._offset :])
+        living, self._matrices[...] = np.empty((2, len(rows), len(columns))), 0
+        if living.size:
+            self._like_this(self._rows[is_alive], living).fill()
+        self._matrices[:, rows[:, None], columns] = living
+
     def _forgets(self) -> bool:
-        """Whether all rows end as one: they die, or the network shrinks every angle between them past rounding."""
+        """Whether all rows end as one: the network shrinks every angle between them past rounding."""
         start, end = self._step.before, self._step.after
         if any(not np.ptp(values) <= ROUNDING * values[0] for values in (end.activity, end.ntk)):
             return False
-        if not (end.activity[0] or end.ntk[0]):
-            return True
         if self._has_dropout:
             return False
         try:  # By Poincaré's inequality, no distance grows by more than the metric does.

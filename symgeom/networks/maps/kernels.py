@@ -7,6 +7,7 @@ with its square root.
 import math
 import threading
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -42,18 +43,22 @@ class Kernels:
         """About `count` pairs will come, with variances in this span. Those within `reach` of c = ±1 need care."""
         self.reach, self._span, self._parts = reach, span, dict[int, Layer]()
         self.by_c, self._by_gap = Layer(self._laws, span, count, c_is_exact=True), Layer(self._laws, span)
+        self._rough = cache(
+            lambda digits: Layer(self._laws, span, count, c_is_exact=True, tolerance=10.0 ** (digits - 12))
+        )
         # With a kink away from 0 closed forms cancel, and at 12 digits would leave most slopes to quadrature.
         self._slopes = Layer(self._laws, span, tolerance=1e-10) if self.traits.breaks_off_centre else self._by_gap
 
-    def by_correlation(self, q1: Array, q2: Array, c: Array, edge: float) -> list[Array]:
-        """K and K̇, where c is at least `edge` from ±1."""
+    def by_correlation(self, q1: Array, q2: Array, c: Array, edge: float, spare_digits: int) -> list[Array]:
+        """K and K̇, where c is at least `edge` from ±1. K may lack so many of its digits."""
         if (both := self.by_c.closed_kernels(q1, q2, c, edge)) is not None:
             return both
         with self._lock:
             at = {"q1": q1, "q2": q2, "c": c, "one_minus_c": 1 - c, "one_plus_c": 1 + c}
-            return [self.by_c.evaluator(formula)(at) for formula in (self._laws.kernel, self._laws.derivative_kernel)]
+            rough = self._rough(spare_digits) if spare_digits else self.by_c
+            return [rough.evaluator(self._laws.kernel)(at), self.by_c.evaluator(self._laws.derivative_kernel)(at)]
 
-    def between(self, old: Angle, new: Angle, gain: Array | None) -> tuple[Array, Array, Array]:
+    def between(self, old: Angle, new: Angle, gain: Array | None, spare_digits: int) -> tuple[Array, Array, Array]:
         """The sign and the gap of two outputs, whose lengths are `new`; and K̇, if the first one's `gain` is given."""
         parity, wants_slope = self.traits.parity, gain is not None
         sign, gap, slope = np.where(old.sign > 0, 1.0, parity), np.zeros(len(old.gap)), np.zeros(len(old.gap))
@@ -61,7 +66,9 @@ class Kernels:
         is_close = (sign != 0) & (is_level | (old.gap + quotient(old.step**2, old.size) < self.reach) & (old.size > 0))
         is_near_edge = wants_slope & (old.gap < self.reach) | is_close
         if len(rows := np.flatnonzero(~is_close)):
-            cosine, slope[rows] = self._plainly(old[rows], new.size[rows], ~is_near_edge[rows] & wants_slope)
+            cosine, slope[rows] = self._plainly(
+                old[rows], new.size[rows], ~is_near_edge[rows] & wants_slope, spare_digits
+            )
             sign[rows], gap[rows] = np.where(cosine < 0, -1, 1), 1 - np.abs(cosine)
             is_close[rows] = (gap[rows] < self.reach) & ((sign[rows] > 0) | (old.sign[rows] < 0))
         if len(rows := np.flatnonzero(is_close & (new.size > 0))):
@@ -79,12 +86,12 @@ class Kernels:
                 sign[row], gap[row], slope[row] = self._in_digits(old[row], step[row], wants_slope)
         return sign, np.where(new.size > 0, gap.clip(0, 1), 0), slope
 
-    def _plainly(self, old: Angle, size: Array, with_slope: Array) -> Array:
+    def _plainly(self, old: Angle, size: Array, with_slope: Array, spare_digits: int) -> Array:
         """The cosine of outputs whose lengths multiply to `size`; and K̇ in the rows `with_slope`, far from c = ±1."""
         found, is_level = np.zeros((2, len(size))), ~with_slope & (old.excess == 0) & (size > _UNDERFLOWING)
         if len(rows := np.flatnonzero(with_slope)):
             at = old.first[rows], old.second[rows], (old.sign * (1 - old.gap))[rows], old.gap[rows].min()
-            found[:, rows] = self.by_correlation(*at)
+            found[:, rows] = self.by_correlation(*at, spare_digits)
         if len(rows := np.flatnonzero(~with_slope & ~is_level)):
             found[0, rows] = self._two_points(self._by_gap, "kernel", old[rows])
         found[0] = quotient(found[0], size)

@@ -1,5 +1,6 @@
 """The maps of the parts that need no Gaussian mean: Dense, Dropout, the norms, and the two ways to combine maps."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -32,6 +33,12 @@ class Map(ABC):
 
     before: Points
     after: Points
+    following: "Map | None" = None
+
+    @property
+    def share(self) -> float:
+        """The most that the input makes up of an output's activity."""
+        return 1.0
 
     @abstractmethod
     def pairs(self, pairs: Pairs) -> Pairs: ...
@@ -66,6 +73,10 @@ class DenseMap(Map):
         activity = weight * before.activity + bias
         ntk = None if before.ntk is None else _weighted(weight, before.ntk) + activity
         self.after = Points(activity, np.zeros_like(activity), ntk)
+
+    @property
+    def share(self) -> float:
+        return float(quotient(self._weight * self.before.activity, self.after.activity).max())
 
     def pairs(self, pairs: Pairs) -> Pairs:
         weight, bias = at(self._weight, pairs.i), at(self._bias, pairs.i)
@@ -180,6 +191,8 @@ class SerialMap(Map):
             self.after = self.maps[-1].after
             if not self.after.activity.max(initial=0) < _LARGEST_ACTIVITY:
                 raise AccuracyError("the activity grows without bound, and leaves the range of float64")
+        for part, following in itertools.pairwise(self.maps):
+            part.following = following
 
     def pairs(self, pairs: Pairs) -> Pairs:
         for part in self.maps:

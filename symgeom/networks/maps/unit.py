@@ -31,8 +31,15 @@ class UnitMap(Map):
     def gain(self) -> Array:
         return self.kernels.of_points.gain(self.before.activity)
 
+    @cached_property
+    def _spare_digits(self) -> int:
+        """Those that K may lack where a bias outweighs it: the next angle sees only the root of its share."""
+        if self.following is None or self.kernels.reach == CLOSE:
+            return 0
+        return round(-np.log10(max(self.following.share, 1e-12)) / 2)
+
     def products(self, products: Products) -> Products:
-        i, k, is_close, reach = products.i, products.k, products.is_close, self.kernels.reach
+        i, k, is_close, reach, q = products.i, products.k, products.is_close, self.kernels.reach, self.before.activity
         c = products.product * self.before.inverse[i]
         c *= self.before.inverse[k]
         edge = 1 - max(c.max(), -c.min())
@@ -42,7 +49,7 @@ class UnitMap(Map):
             edge = 1 - max(c.max(), -c.min())
         elif edge < _ROUNDING:
             np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
-        kernel, slope = self.kernels.by_correlation(self.before.activity[i], self.before.activity[k], c, max(edge, 0))
+        kernel, slope = self.kernels.by_correlation(q[i], q[k], c, max(edge, 0), self._spare_digits)
         ntk = products.ntk * slope if self.before.activity.all() else times(products.ntk, slope)
         return Products(i, k, kernel, ntk, is_close)
 
@@ -55,7 +62,7 @@ class UnitMap(Map):
         if self._keeps_mean:
             drift = layer.change(layer.mean, old.second, old.excess, self.after.mean[i] - self.after.mean[k])
         gain = None if pairs.ntk is None else self.gain[i]
-        sign, gap, slope = self.kernels.between(old, Angle(first, second, excess), gain)
+        sign, gap, slope = self.kernels.between(old, Angle(first, second, excess), gain, self._spare_digits)
         if self.kernels.reach < CLOSE:  # Nothing magnifies them, so these pairs have merged for good.
             is_merged = (gap < EPS**2) & (np.abs(excess) < EPS * first)
             gap[is_merged] = excess[is_merged] = drift[is_merged] = 0
