@@ -55,7 +55,7 @@ def activation_page(name: str) -> str:
         raise SystemExit(str(report))
     checks, rows = {check.name: check for check in report.checks}, []
     for formula in laws:  # Digits beyond the promise differ between machines.
-        promised = report.digits if formula.closed_form else round(-math.log10(formula.quantity.tolerance))
+        promised = report.digits if formula.closed_form else round(-math.log10(formula.plan.tolerance))
         rows.append((formula.name, str(min(promised, checks[formula.name].digits)), checks[formula.name].detail))
     page.heading(2, "Verification")
     page.table(("law", "digits", "method"), *rows)

@@ -1,40 +1,55 @@
 """The arguments of a law, and the coordinates q and c that they fix. Written for any kind of number or array."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from enum import Enum
 from numbers import Integral
 from typing import Any
 
 from symgeom.errors import ArgumentError
 
 LAYER = ("weight_var", "bias_var", "activity")
-SIGNATURES = {
-    "one point": (*LAYER, "q"),
-    "overlap": (*LAYER, "overlap", "q", "c"),
-    "distance": (*LAYER, "distance", "q", "c"),
-    "two points": ("q1", "q2", "c"),
-}
 VARIANCES = ("q", "q1", "q2")
+COORDINATES = (*VARIANCES, "c")
 # Rounding may put a correlation this far outside [−1, 1].
 SLACK = 1e-12
+MAX_DERIVATIVES = 8
 
 
-def check_names(kind: str, needs: Collection[str], given: Collection[str]) -> None:
-    """`needs` names what the formula itself uses beside the coordinates: parameters, or weight_var."""
-    allowed = list(dict.fromkeys([*SIGNATURES[kind], *needs]))
+class Kind(Enum):
+    """The arguments that a formula may be given."""
+
+    ONE_POINT = (*LAYER, "q")
+    OVERLAP = (*LAYER, "overlap", "q", "c")
+    DISTANCE = (*LAYER, "distance", "q", "c")
+    TWO_POINTS = ("q1", "q2", "c", "q")  # q sets both variances
+    INPUTS = ("activity", "overlap", "distance")  # as for a block, which has no one q
+
+
+def check_names(kind: Kind, needs: Collection[str], given: Collection[str]) -> None:
+    """`needs` names what the formula itself uses: parameters, or weight_var."""
+    allowed = list(dict.fromkeys([*kind.value, *needs]))
     if unknown := [name for name in given if name not in allowed]:
         raise ArgumentError(f"unknown argument {unknown[0]}; the arguments are {', '.join(allowed)}")
-    for name, others in (("q", ("bias_var", "activity")), ("c", ("overlap", "distance"))):
+    clashes = {"q": ("bias_var", "activity", "q1", "q2"), "c": ("overlap", "distance"), "overlap": ("distance",)}
+    for name, others in clashes.items():
         if name in given and (clash := [other for other in others if other in given]):
             raise ArgumentError(f"give {name} or {clash[0]}, not both")
-    required = list(SIGNATURES[kind] if kind == "two points" else () if "q" in given else LAYER)
-    if kind in ("overlap", "distance") and "c" not in given:
-        if kind == "overlap" and "q" in given:
+    required = [] if "q" in given or kind is Kind.INPUTS else ["q1", "q2"] if kind is Kind.TWO_POINTS else [*LAYER]
+    if "c" in kind.value and "c" not in given:
+        if kind is Kind.OVERLAP and "q" in given:
             raise ArgumentError(
                 "q and overlap do not fix c: give q and c, or weight_var, bias_var, activity and overlap"
             )
-        required += [kind, "weight_var"]
-    if missing := [name for name in dict.fromkeys([*required, *needs]) if name not in given]:
+        required += ["c"] if kind is Kind.TWO_POINTS else [kind.name.lower(), "weight_var"]
+    required += [name for name in needs if name not in COORDINATES]
+    if missing := [name for name in dict.fromkeys(required) if name not in given]:
         raise ArgumentError(f"missing argument: {', '.join(missing)}")
+
+
+def with_both_variances(kind: Kind, given: dict[str, Any]) -> dict[str, Any]:
+    if kind is not Kind.TWO_POINTS or "q" not in given:
+        return given
+    return {name: value for name, value in given.items() if name != "q"} | {"q1": given["q"], "q2": given["q"]}
 
 
 def whole(value: Any, name: str, least: int, most: int) -> int:
@@ -60,7 +75,7 @@ def violations(given: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
 def coordinates(given: Mapping[str, Any], where: Callable[[Any, Any, Any], Any]) -> dict[str, Any]:
     """The arguments with q and c, and with 1 − c and 1 + c each to its own full precision."""
     at = dict(given)
-    if "activity" in at:
+    if has_layer := all(name in at for name in LAYER):
         at["q"] = at["weight_var"] * at["activity"] + at["bias_var"]
 
     def ratio(top: Any, bottom: Any, otherwise: Any) -> Any:
@@ -68,7 +83,7 @@ def coordinates(given: Mapping[str, Any], where: Callable[[Any, Any, Any], Any])
 
     if "c" in at:
         below, above = 1 - at["c"], 1 + at["c"]
-    elif "activity" in at and ("overlap" in at or "distance" in at):
+    elif has_layer and ("overlap" in at or "distance" in at):
         if "overlap" in at:
             below, above = 1 - at["overlap"], 1 + at["overlap"]
         else:
@@ -77,7 +92,7 @@ def coordinates(given: Mapping[str, Any], where: Callable[[Any, Any, Any], Any])
         # The bias is common to both inputs. At q = 0 there is none, so the input's overlap passes through.
         share = ratio(at["weight_var"] * at["activity"], at["q"], 1 + at["q"])
         below, above = share * below, share * above + 2 * ratio(at["bias_var"], at["q"], at["q"])
-    elif "distance" in at:
+    elif "distance" in at and "q" in at:
         below = ratio(at["weight_var"] * at["distance"], 2 * at["q"], 0 * at["distance"])
         above = 2 - below
     else:

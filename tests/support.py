@@ -26,10 +26,10 @@ def agrees(found, expected, digits):
     return found == expected or abs(found - expected) <= abs(expected) * mp.mpf(10) ** -digits
 
 
-def near(expected, rel=0, abs=0):
+def near(expected, rel=0, abs=0, nan_ok=False):
     """`pytest.approx` with no tolerance but those given: its own default would let 0 pass for 1e-20."""
     assert np.any(rel) or np.any(abs), "state a tolerance"
-    return pytest.approx(expected, rel=rel, abs=abs)
+    return pytest.approx(expected, rel=rel, abs=abs, nan_ok=nan_ok)
 
 
 def gaussian_mean(f, q, kinks=()):

@@ -49,6 +49,11 @@ class Case:
                 product *= self._factor_sign(base) ** abs(int(power))
         return product
 
+    def meets(self, condition: sp.Basic) -> bool:
+        """For inequalities that are joined by `and`."""
+        relations = sp.And.make_args(condition.xreplace(self.values))
+        return all(r.func(self.sign(r.lhs - r.rhs), 0) if r.is_Relational else r for r in relations)
+
     def _factor_sign(self, factor: sp.Expr) -> int:
         if factor.is_number:
             return number_sign(factor)
@@ -108,8 +113,8 @@ class Outcome(Generic[T]):
     result: T
 
 
-def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome[T]]:
-    """`derive(expr, case)` for every case in which the activation is defined."""
+def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T], assumed: sp.Basic = sp.true) -> list[Outcome[T]]:
+    """`derive(expr, case)` for every case that meets the assumption, and in which the activation is defined."""
     outcomes: list[Outcome[T]] = []
     errors: list[ReadingError] = []
     pending = [Case()]
@@ -118,6 +123,8 @@ def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome
             raise past_limit(f"the parameters make more than {MAX_CASES} cases; fix some of them")
         case = pending.pop(0)
         try:
+            if not case.meets(assumed):
+                continue
             special = expr.xreplace(case.values)
             if special.has(sp.nan, sp.zoo, sp.I) or any(
                 p.is_number and p.is_real is False for p in special.atoms(sp.Function, sp.Pow)
@@ -134,7 +141,7 @@ def explore(expr: sp.Expr, derive: Callable[[sp.Expr, Case], T]) -> list[Outcome
             # These are the ways in which SymPy gives up on a comparison or a limit.
             raise UndefinedError(f"the activation could not be analysed ({str(error).strip()[:80]})") from error
     if not outcomes:
-        raise errors[0]
+        raise errors[0] if errors else ReadingError(f"no values meet the assumption {assumed}")
     return outcomes
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from symgeom.activation import forms, taylor
 from symgeom.activation.cases import NeedsValues, number_sign
@@ -41,6 +42,15 @@ class Distribution:
         return not self.deltas and all(piece == 0 for piece in self.pieces)
 
     @property
+    def is_constant(self) -> bool:
+        return not (self.breaks or self.deltas or self.pieces[0].has(x))
+
+    @property
+    def is_nonnegative(self) -> bool:
+        """Plainly so."""
+        return not self.deltas and all(map(is_square, self.pieces))
+
+    @property
     def free_symbols(self) -> set[sp.Symbol]:
         weights = [part for delta in self.deltas for part in (delta.place, delta.weight)]
         return sp.Tuple(*self.breaks, *self.pieces, *weights).free_symbols - {x}
@@ -52,12 +62,19 @@ class Distribution:
     def subs(self, values: dict[sp.Symbol, sp.Expr]) -> "Distribution":
         deltas = [Delta(d.place.xreplace(values), d.order, d.weight.xreplace(values)) for d in self.deltas]
         breaks, pieces = (tuple(part.xreplace(values) for part in parts) for parts in (self.breaks, self.pieces))
-        return Distribution(breaks, pieces, _collected(deltas))
+        return Distribution(breaks, pieces, collected_deltas(deltas))
+
+    def stretched(self, factor: sp.Expr) -> "Distribution":
+        """f(factor·x), for a factor of known sign."""
+        side = 1 if factor.is_positive else -1
+        pieces = tuple(piece.xreplace({x: factor * x}) for piece in self.pieces)
+        deltas = (Delta(d.place / factor, d.order, side * d.weight / factor ** (d.order + 1)) for d in self.deltas)
+        return Distribution(tuple(place / factor for place in self.breaks)[::side], pieces[::side], tuple(deltas))
 
     @cached_property
     def parity(self) -> int:
         """1 if plainly even, −1 if plainly odd, else 0."""
-        if self.breaks != tuple(-place for place in reversed(self.breaks)):
+        if self.breaks != tuple(-place for place in reversed(self.breaks)) or sp.Tuple(*self.pieces).has(AppliedUndef):
             return 0
         for sign in (1, -1):
             mirrored = {Delta(-d.place, d.order, sign * (-1) ** d.order * d.weight) for d in self.deltas}
@@ -84,7 +101,7 @@ class Distribution:
             deltas.append(Delta(delta.place, delta.order + 1, delta.weight * speed(delta.place)))
             deltas.append(Delta(delta.place, delta.order, delta.weight.diff(symbol)))
         pieces = tuple(forms.derivative(piece, symbol) for piece in self.pieces)
-        return Distribution(self.breaks, pieces, _collected(deltas))
+        return Distribution(self.breaks, pieces, collected_deltas(deltas))
 
     def dilated(self) -> "Distribution":
         """x·f′(x), which exists even where f′ is unbounded at 0."""
@@ -96,7 +113,7 @@ class Distribution:
                 Delta(d.place, d.order, -(d.order + 1) * d.weight),
             ]
         return Distribution(
-            self.breaks, tuple(x * forms.derivative(piece) for piece in self.pieces), _collected(deltas)
+            self.breaks, tuple(x * forms.derivative(piece) for piece in self.pieces), collected_deltas(deltas)
         )
 
     def as_expr(self) -> sp.Expr:
@@ -107,7 +124,7 @@ class Distribution:
         return smooth + sp.Add(*(d.weight * sp.DiracDelta(x - d.place, d.order) for d in self.deltas))
 
 
-def _collected(deltas: list[Delta]) -> tuple[Delta, ...]:
+def collected_deltas(deltas: list[Delta]) -> tuple[Delta, ...]:
     weights: dict[tuple[sp.Expr, int], sp.Expr] = {}
     for delta in deltas:
         weights[delta.place, delta.order] = sp.expand(weights.get((delta.place, delta.order), 0) + delta.weight)
@@ -116,6 +133,11 @@ def _collected(deltas: list[Delta]) -> tuple[Delta, ...]:
         for (place, order), weight in weights.items()
         if not weight.is_number or number_sign(weight) != 0
     )
+
+
+def is_square(piece: sp.Expr) -> bool:
+    """Whether each factor is an even power, or is otherwise known not to be negative."""
+    return all((factor.is_Pow and factor.exp.is_even) or factor.is_nonnegative for factor in sp.Mul.make_args(piece))
 
 
 def is_regular_at(piece: sp.Expr, place: sp.Expr) -> bool:

@@ -14,24 +14,26 @@ from symgeom.symbols import x, x1, x2
 
 _MAX_PRODUCTS = 400
 Product = tuple[sp.Expr, ...]
+# Variables that may share a factor.
+Group = tuple[sp.Symbol, ...]
 
 
 class Entangled(ReadingError):
     """`part` depends on several of the variables, and is no sum or product."""
 
     def __init__(self, part: sp.Expr) -> None:
-        super().__init__(f"{part} mixes its variables: it must be a sum of products of functions of one variable each")
+        super().__init__("an activation of two inputs must be a sum of products f(x1)·g(x2), and this is not")
         self.part = part
 
 
 def products(expr: sp.Expr) -> list[Product]:
     """φ(x1, x2) as the pairs (f, g), each in x, of Σ f(x1)·g(x2)."""
-    return [(f.xreplace({x1: x}), g.xreplace({x2: x})) for f, g in separated(expr, (x1, x2))]
+    return [(f.xreplace({x1: x}), g.xreplace({x2: x})) for f, g in separated(expr, ((x1,), (x2,)))]
 
 
-def separated(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Product]:
-    """The terms of a sum, each with one factor for each variable. Constants go with the first."""
-    used = [index for index, variable in enumerate(variables) if expr.has(variable)] or [0]
+def separated(expr: sp.Expr, variables: Sequence[Group]) -> list[Product]:
+    """The terms of a sum, each with one factor for each group of variables. Constants go with the first."""
+    used = [index for index, group in enumerate(variables) if expr.has(*group)] or [0]
     if len(used) == 1:
         return [tuple(expr if index in used else sp.S.One for index in range(len(variables)))]
     if expr.is_Add:
@@ -44,7 +46,7 @@ def separated(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Product]:
     return separated(opened, variables)
 
 
-def _opened(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
+def _opened(expr: sp.Expr, variables: Sequence[Group]) -> sp.Expr:
     """As a sum or product, where an addition theorem or the like gives one."""
     if isinstance(expr, Choice):
         test, yes, no = expr.args

@@ -9,7 +9,6 @@ import sympy as sp
 from symgeom import symbols
 from symgeom.activation.reading.parser import parse
 from symgeom.activation.reading.reader import rebuilt
-from symgeom.arguments import SIGNATURES
 from symgeom.errors import AccuracyError, ArgumentError
 from symgeom.laws.formula import Formula
 from symgeom.mpfunctions import context
@@ -36,7 +35,7 @@ def read_claim(claim: Any, formula: Formula) -> sp.Expr:
         return sp.oo
     scope = {name: value for name, value in _PAPER_NAMES.items() if name not in parameters}
     expr = rebuilt(claim, {}) if isinstance(claim, sp.Basic) else parse(str(claim), scope)
-    allowed = [*SIGNATURES[formula.quantity.kind], *parameters]
+    allowed = [*formula.kind.value, *parameters]
     if unknown := sorted(symbol.name for symbol in expr.free_symbols if symbol.name not in allowed):
         raise ArgumentError(f"the claim for {formula.name} uses {unknown[0]}; it may use {', '.join(allowed)}")
     return expr

@@ -13,6 +13,7 @@ import sympy as sp
 
 from symgeom.activation.cases import Case, explore, sample_values
 from symgeom.activation.pieces import decompose
+from symgeom.arguments import Kind
 from symgeom.checks.claims import claimed_value, read_claim
 from symgeom.checks.reference import Reference
 from symgeom.checks.report import Check, Report, agreeing_digits
@@ -35,10 +36,10 @@ def _points(names: str, *rows: str) -> list[Arguments]:
 _LAYER = "weight_var bias_var activity"
 # The overlaps and distances give the same three pairs (q, c): (1.3, 0.54), (2, 0.999) and (0.5, −0.56).
 POINTS = {
-    "one point": _points(_LAYER, "4 0.1 0.3", "1.5 0.5 1", "0.4 0.02 1.2", "0.25 0.005 0.1", "13 2.5 2.5"),
-    "overlap": _points(f"{_LAYER} overlap", "4 0.1 0.3 0.5", "1.5 0.5 1 0.9987", "0.4 0.02 1.2 -0.625"),
-    "distance": _points(f"{_LAYER} distance", "4 0.1 0.3 0.3", "1.5 0.5 1 0.0026", "0.4 0.02 1.2 3.9"),
-    "two points": _points("q1 q2 c", "1.5 0.7 0.6", "0.2 5 -0.85", "2 2 0.9990"),
+    Kind.ONE_POINT: _points(_LAYER, "4 0.1 0.3", "1.5 0.5 1", "0.4 0.02 1.2", "0.25 0.005 0.1", "13 2.5 2.5"),
+    Kind.OVERLAP: _points(f"{_LAYER} overlap", "4 0.1 0.3 0.5", "1.5 0.5 1 0.9987", "0.4 0.02 1.2 -0.625"),
+    Kind.DISTANCE: _points(f"{_LAYER} distance", "4 0.1 0.3 0.3", "1.5 0.5 1 0.0026", "0.4 0.02 1.2 3.9"),
+    Kind.TWO_POINTS: _points("q1 q2 c", "1.5 0.7 0.6", "0.2 5 -0.85", "2 2 0.9990"),
 }
 
 
@@ -105,9 +106,9 @@ def _settings(laws: Laws) -> Iterator[Setting]:
 def _cases(formula: Formula, settings: list[Setting]) -> Iterator[tuple[Setting, Arguments]]:
     """Every point for the first setting, one for the others. A law that can diverge gets smaller variances."""
     for index, setting in enumerate(settings):
-        for point in POINTS[formula.quantity.kind][: 1 if index else None]:
+        for point in POINTS[formula.kind][: 1 if index else None]:
             parts = setting.laws[formula.name].plan.parts
-            if formula.quantity.kind != "one point" and any("grows" in part.reason for part in parts):
+            if formula.kind is not Kind.ONE_POINT and any("grows" in part.reason for part in parts):
                 point = {
                     name: value / 128 if name in ("q1", "q2", "weight_var", "bias_var") else value
                     for name, value in point.items()
@@ -149,7 +150,7 @@ def _compare(
 
 def _law_checks(formula: Formula, settings: list[Setting], digits: int) -> Iterator[Check]:
     cases = list(_cases(formula, settings))
-    float_digits = round(-np.log10(formula.quantity.tolerance))
+    float_digits = round(-np.log10(formula.plan.tolerance))
 
     def precise() -> Iterator[tuple[Any, Any, Any, Any]]:
         for setting, point in cases:
@@ -186,7 +187,7 @@ def _law_checks(formula: Formula, settings: list[Setting], digits: int) -> Itera
 
 
 def _promised_scale(formula: Formula, reference: Reference, point: Arguments, value: Any) -> Any:
-    if formula.quantity.kind != "two points":
+    if formula.kind is not Kind.TWO_POINTS:
         return 1 if formula.name == "psi" else value
     norms = [
         reference.law("chi0" if formula.name == "kernel" else "chi1", {"q": point[q], "weight_var": Fraction(1)})[0]

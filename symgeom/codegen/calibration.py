@@ -12,11 +12,11 @@ from scipy import special
 
 from symgeom.activation.cases import sample_values
 from symgeom.activation.distribution import Distribution
-from symgeom.arguments import coordinates
+from symgeom.arguments import Kind, coordinates
 from symgeom.codegen.generator import Generator
 from symgeom.codegen.loader import run
 from symgeom.codegen.plan import Plan
-from symgeom.gaussian.means import means_in
+from symgeom.gaussian.expectation import means_in
 from symgeom.numerics.blueprint import Law
 from symgeom.numerics.float64.ball import BALLS, Ball
 from symgeom.numerics.float64.evaluator import Evaluator
@@ -108,29 +108,31 @@ def _references(
     """Arguments, the library's values there, and the scale of their errors."""
     q, given = 10.0**decade, dict[str, Any]()
     c = np.array([-1, -0.6, 0, 0.9, 0.9999, 1])
-    if law.kind == "two points":
+    if law.kind is Kind.TWO_POINTS:
         pairs = [(q, q), (q, 10.0 ** -np.sign(decade) * 0.9 if decade else 0.4)]
         given["q1"], given["q2"], given["c"] = np.array(
             [(*pair, value) for pair, value in itertools.product(pairs, c)]
         ).T
-    elif law.kind == "one point":
+    elif law.kind is Kind.ONE_POINT:
         given = {"weight_var": 1.0, "q": q * np.array([1, 3.0 ** -np.sign(decade)])}
     else:
         name, values = (
-            ("overlap", c) if law.kind == "overlap" else ("distance", q * np.array([0, 1e-30, 1e-10, 1e-4, 0.7, 3.5]))
+            ("overlap", c)
+            if law.kind is Kind.OVERLAP
+            else ("distance", q * np.array([0, 1e-30, 1e-10, 1e-4, 0.7, 3.5]))
         )
         given = {"weight_var": 1.0, "bias_var": 0.0, "activity": q, name: values}
     evaluator = Evaluator(
         law,
-        Forecast(((1.0, 1.0),) * (1 + (law.kind == "two points")), c_is_exact=law.kind == "two points"),
+        Forecast(((1.0, 1.0),) * (1 + (law.kind is Kind.TWO_POINTS)), c_is_exact=law.kind is Kind.TWO_POINTS),
         strict=False,
     )
     result = []
     for sample in samples:
         at = given | sample
         values = evaluator(coordinates(at, np.where))
-        scale = np.ones_like(values) if law.kind == "overlap" else np.abs(values)
-        if law.kind == "two points":
+        scale = np.ones_like(values) if law.kind is Kind.OVERLAP else np.abs(values)
+        if law.kind is Kind.TWO_POINTS:
             norms = [
                 evaluator(coordinates(at | {"q1": at[name], "q2": at[name], "c": 1.0}, np.where))
                 for name in ("q1", "q2")

@@ -96,11 +96,15 @@ _evaluate = partial(evaluate_traced, _XP)''',
 _SYNONYMS = {"np": "numpy", "scipy": "numpy", "pytorch": "torch", "jnp": "jax", "mp": "mpmath"}
 
 
-def module(plans: Sequence[Plan], title: str, target: str) -> str:
+def target_name(target: str) -> str:
     name = str(target).strip().lower()
-    backend = BACKENDS.get(_SYNONYMS.get(name, name))
-    if backend is None:
+    if (name := _SYNONYMS.get(name, name)) not in BACKENDS:
         raise ArgumentError(f"unknown target {target!r}; code can be written for {', '.join(BACKENDS)}")
+    return name
+
+
+def module(plans: Sequence[Plan], title: str, target: str) -> str:
+    backend = BACKENDS[target_name(target)]
     generator = Generator(plans[0].parameters, exact=backend is BACKENDS["mpmath"])
     for plan in plans:
         if backend.modules == ("numerics/traced/rule",):

@@ -8,17 +8,16 @@ import sympy as sp
 from symgeom.activation import taylor
 from symgeom.activation.distribution import Distribution
 from symgeom.activation.features import cancels_at_zero, inner_arguments
-from symgeom.arguments import SIGNATURES
 from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import PythonPrinter, python_name
 from symgeom.codegen.stable import for_close_inputs, one_minus_c, one_plus_c, plain_sqrt, stabilised
 from symgeom.errors import UndefinedError
-from symgeom.gaussian.means import Mean, means_in
+from symgeom.gaussian.expectation import Expectation, Spread, all_means_in
 from symgeom.special import LongDecimal, Root
-from symgeom.symbols import ARGUMENTS, x
+from symgeom.symbols import c, x
 
-_COORDINATES = ("q", "q1", "q2", "c")
 _TAYLOR_TERMS = 18
+_MOST_FACTORED = 60
 
 
 class Generator:
@@ -39,23 +38,23 @@ class Generator:
     def law(self, plan: Plan, routes: Collection[str] = ("closed", "integrals")) -> str:
         """Define the `Law` record and return its name."""
         branches = "".join(f"        {self._branch(plan.name, part, routes)},\n" for part in plan.parts)
-        used = set().union(*(e.free_symbols for part in plan.parts for e in (part.expr, *part.integrals)))
         options = {
             "parameters": tuple(python_name(p.name) for p in plan.parameters),
-            "needs": tuple(name for name, symbol in ARGUMENTS.items() if symbol in used and name not in _COORDINATES),
+            "needs": plan.needs,
             "tolerance": plan.tolerance,
             "signed": plan.signed,
             "symmetric": plan.symmetric,
+            "can_cancel": plan.can_cancel,
         }
         settings = "".join(f"    {name}={value!r},\n" for name, value in options.items() if value)
         name = f"_{plan.name.upper()}"
         self.records.append(
-            f"{name} = Law(\n    {plan.name!r},\n    {plan.kind!r},\n    [\n{branches}    ],\n{settings})"
+            f"{name} = Law(\n    {plan.name!r},\n    {plan.kind},\n    [\n{branches}    ],\n{settings})"
         )
         return name
 
     def entry_point(self, plan: Plan, law: str, remark: str = "") -> None:
-        names = [*SIGNATURES[plan.kind], *(python_name(p.name) for p in plan.parameters)]
+        names = list(dict.fromkeys([*plan.kind.value, *plan.needs, *(python_name(p.name) for p in plan.parameters)]))
         leading = "digits=30, " if self.exact else ""
         self.functions.append(
             f"def {plan.name}({leading}*, {', '.join(f'{name}=None' for name in names)}):\n"
@@ -75,7 +74,7 @@ class Generator:
         if part.expr in (sp.oo, -sp.oo):
             fields["infinite"] = str(sp.sign(part.expr))
         elif part.expr is sp.nan:
-            fields["undefined"] = repr(part.reason)
+            fields["refused" if part.is_refused else "undefined"] = repr(part.reason)
         else:
             if part.is_closed and "closed" in routes:
                 fields["closed"] = self._route(f"{law}_closed", part.expr)
@@ -91,21 +90,19 @@ class Generator:
     def _route(self, name: str, expr: sp.Basic) -> str:
         if expr.atoms(sp.core.function.AppliedUndef):
             raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
-        means = means_in(expr)
+        means = all_means_in(expr)
         slots = {mean: sp.Dummy(f"_mean{index}") for index, mean in enumerate(means)}
-        lines = [f"{slots[mean].name} = {self._mean(mean)}" for mean in means]
+        lines, used = [], set()
+        for mean in means:
+            arguments = [stabilised(argument.xreplace(slots)) for argument in _numeric_arguments(mean)]
+            names = [*map(self.integrand, mean.functions), *map(self._print, arguments)]
+            method = "spread" if isinstance(mean, Spread) else "pair" if mean.is_pair else "mean"
+            lines.append(f"{slots[mean].name} = xp.{method}({', '.join(names)})")
+            used |= sp.Tuple(*arguments).free_symbols
         expr = stabilised(expr.xreplace(slots)) if isinstance(expr, sp.Expr) else expr
-        used = {s for s in expr.free_symbols if not s.is_Dummy} | {v for mean in means for v in mean.variances}
-        used |= {one_minus_c, one_plus_c} if any(len(mean.functions) == 2 for mean in means) else set()
-        arguments = "".join(f"{name}, " for name in sorted(map(self._print, used)))
-        return self._define(name, f"(xp, {arguments}**_):\n" + _indented(lines + self._returning(expr)))
-
-    def _mean(self, mean: Mean) -> str:
-        functions = ", ".join(map(self.integrand, mean.functions))
-        if len(mean.functions) == 1:
-            return f"xp.mean({functions}, {mean.variances[0]})"
-        method, variances = ("spread", mean.variances[:1]) if mean.is_spread else ("pair", mean.variances)
-        return f"xp.{method}({functions}, {', '.join(map(str, variances))}, one_minus_c, one_plus_c)"
+        names = sorted(self._print(symbol) for symbol in used | expr.free_symbols if not symbol.is_Dummy)
+        body = _indented(lines + self._returning(expr))
+        return self._define(name, f"(xp, {''.join(f'{name}, ' for name in names)}**_):\n{body}")
 
     def _returning(self, *exprs: sp.Basic, template: str = "{}") -> list[str]:
         temporaries = (sp.Dummy(f"t{index}") for index in itertools.count())
@@ -174,6 +171,19 @@ class Generator:
             self._names[rest] = next(candidate for candidate in candidates if candidate not in taken)
             self.functions.append(f"def {self._names[rest]}{rest}")
         return self._names[rest]
+
+
+def _numeric_arguments(mean: Expectation) -> list[sp.Expr]:
+    """Its variances, and 1 − c and 1 + c in place of c, each in a form that keeps its digits near c = ±1."""
+    arguments = list(mean.arguments)
+    if mean.is_pair:
+        correlation = arguments.pop()
+        arguments += [gap if correlation == c else _factored(gap) for gap in (1 - correlation, 1 + correlation)]
+    return arguments if mean.is_plain else list(map(for_close_inputs, arguments))
+
+
+def _factored(expr: sp.Expr) -> sp.Expr:
+    return sp.factor(expr) if sp.count_ops(expr) < _MOST_FACTORED else expr
 
 
 def _indented(lines: Sequence[str]) -> str:

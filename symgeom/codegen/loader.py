@@ -3,12 +3,13 @@
 import hashlib
 import linecache
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from symgeom.activation.distribution import Distribution
+from symgeom.arguments import Kind
 from symgeom.codegen.generator import Generator
 from symgeom.codegen.plan import Plan
 from symgeom.numerics import blueprint
@@ -24,16 +25,19 @@ class Compiled:
 def run(source: str, **names: Any) -> dict[str, Any]:
     filename = f"<symgeom {hashlib.sha256(source.encode()).hexdigest()[:12]}>"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-    namespace = {"math": math, **vars(blueprint), **names}
+    namespace = {"math": math, "Kind": Kind, **vars(blueprint), **names}
     exec(compile(source, filename, "exec"), namespace)
     return namespace
 
 
-def load(plan: Plan, evaluate: Callable[..., Any], exact: bool) -> Compiled:
+def load(
+    plan: Plan, evaluate: Callable[..., Any], exact: bool, rescue: Callable[[Mapping[str, float]], float] | None = None
+) -> Compiled:
     generator = Generator(plan.parameters, exact)
     law = generator.law(plan)
     generator.entry_point(plan, law)
     namespace = run(generator.source, _evaluate=evaluate)
+    namespace[law] = replace(namespace[law], rescue=rescue)
     return Compiled(namespace[law], namespace[plan.name], partial(evaluate, namespace[law]))
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symgeom.activation.cases import Case, NeedsValues
-from symgeom.activation.distribution import Distribution, is_regular_at, leading_term
+from symgeom.activation.distribution import Distribution, is_regular_at, is_square, leading_term
 from symgeom.errors import UndefinedError
 from symgeom.gaussian import growth
-from symgeom.gaussian.means import Mean
+from symgeom.gaussian.expectation import Expectation
 from symgeom.special import brief
-from symgeom.symbols import c, x
+from symgeom.symbols import x
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,19 @@ class Divergence:
     reason: str
 
 
-def divergences(mean: Mean, case: Case) -> list[Divergence]:
+def divergences(mean: Expectation, case: Case) -> list[Divergence]:
     """In order: the first that applies decides."""
     if len(mean.functions) == 1:
         return _singularities(mean.functions[0]) + _one_point(mean.functions[0], mean.variances[0], case)
+    if singular := [found for f in mean.functions for found in _singularities(f)]:
+        return [Divergence(sp.true, 0, singular[0].reason)]
     sides = [growth.rates(f, case) for f in mean.functions]
     if all(rate == 0 for pair in sides for rate in pair):
         return []
     (a, b), (q1, q2) = (sp.Max(*pair) for pair in sides), mean.variances
     if sp.oo in (a, b):
         return [Divergence(sp.true, 0, "the activation grows faster than any Gaussian falls")]
-    determinant = (1 - 2 * a * q1) * (1 - 2 * b * q2) - 4 * c**2 * a * b * q1 * q2
+    determinant = (1 - 2 * a * q1) * (1 - 2 * b * q2) - 4 * mean.correlation**2 * a * b * q1 * q2
     ends = {_far_sign(f, side, case) for f in mean.functions for side in (-1, 1)}
     is_positive = ends in ({1}, {-1}) and all(left == right for left, right in sides)
     reason = "the activation grows faster than the Gaussian falls"
@@ -49,13 +51,13 @@ def _singularities(f: Distribution) -> list[Divergence]:
             if not place.is_infinite and not is_regular_at(piece, place):
                 coefficient, power = leading_term(piece, place, side)
                 if power <= -1:
-                    signs.add(1 if _is_square(piece) else int(sp.sign(coefficient)) if coefficient.is_number else 0)
+                    signs.add(1 if is_square(piece) else int(sp.sign(coefficient)) if coefficient.is_number else 0)
                     places.append(place)
     sign = signs.pop() if len(signs) == 1 else 0
     return [Divergence(sp.true, sign, f"the integrand is too singular at x = {brief(places[0])}")] if places else []
 
 
-def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:
+def _one_point(f: Distribution, q: sp.Expr, case: Case) -> list[Divergence]:
     ends = [(rate, side) for rate, side in zip(growth.rates(f, case), (-1, 1), strict=True) if rate != 0]
     reason = "the integrand grows as fast as the Gaussian falls"
     beyond = [(sp.true if rate == sp.oo else 2 * rate * q > 1, _far_sign(f, side, case)) for rate, side in ends]
@@ -74,12 +76,8 @@ def _one_point(f: Distribution, q: sp.Symbol, case: Case) -> list[Divergence]:
     return list(dict.fromkeys(found))
 
 
-def _is_square(piece: sp.Expr) -> bool:
-    return all(factor.is_nonnegative or (factor.is_Pow and factor.exp.is_even) for factor in sp.Mul.make_args(piece))
-
-
 def _far_sign(f: Distribution, side: int, case: Case) -> int:
-    if _is_square(piece := f.pieces[0 if side < 0 else -1]):
+    if is_square(piece := f.pieces[0 if side < 0 else -1]):
         return 1
     constant, rest = piece.as_independent(x, as_Add=False)
     return case.sign(constant) * _sign_of_limit(rest, side)

@@ -10,8 +10,8 @@ from symgeom.activation.distribution import Distribution
 from symgeom.activation.roots import compare
 from symgeom.activation.taylor import NoSeries, t
 from symgeom.errors import ArgumentError, UndefinedError
+from symgeom.gaussian.expectation import Expectation, integrated, means_in, without_spreads
 from symgeom.gaussian.integrate import expectation
-from symgeom.gaussian.means import Mean, integrated, means_in, without_spreads
 from symgeom.gaussian.tails import at_large_variance, half_moment
 from symgeom.symbols import c, x
 
@@ -71,7 +71,7 @@ def _at_small_variance(form: sp.Expr, case: Case, q: sp.Symbol, order: int) -> s
                 _localised(f, case, length) if v == q else f
                 for f, v in zip(mean.functions, mean.variances, strict=True)
             ]
-            local[mean] = Mean.of(tuple(functions), mean.variances)
+            local[mean] = Expectation.of(tuple(functions), mean.variances)
     expr = integrated(form.xreplace(local))
     if expr.has(sp.nan, sp.zoo):
         raise NoSeries
@@ -87,7 +87,7 @@ def _taylor(f: Distribution, side: int, case: Case, length: int) -> dict[sp.Rati
 def _one_point(f: Distribution, case: Case, q: sp.Symbol, length: int) -> sp.Expr:
     terms = [value * half_moment(p, q) for side in (-1, 1) for p, value in _taylor(f, side, case, length).items()]
     deltas = tuple(delta for delta in f.deltas if case.sign(delta.place) == 0)
-    return sp.Add(*terms) + Mean.of((Distribution((), (sp.S.Zero,), deltas),), (q,))
+    return sp.Add(*terms) + Expectation.of((Distribution((), (sp.S.Zero,), deltas),), (q,))
 
 
 def _localised(f: Distribution, case: Case, length: int) -> Distribution:
@@ -129,12 +129,12 @@ def _mehler(form: sp.Expr, order: int) -> sp.Expr:
 
 def _hermite_coefficients(f: Distribution, q: sp.Symbol) -> Iterator[sp.Expr]:
     """By Stein's lemma they are q^(n/2)·E[f⁽ⁿ⁾], which is the shorter form where the calculus can integrate it."""
-    is_closed, slope, n = not integrated(Mean.of((f,), (q,))).has(sp.Integral), f, 0
+    is_closed, slope, n = not integrated(Expectation.of((f,), (q,))).has(sp.Integral), f, 0
     while True:
         if f.parity == -((-1) ** n):
             yield sp.S.Zero
         elif is_closed:
-            yield q ** sp.Rational(n, 2) * integrated(Mean.of((slope,), (q,)))
+            yield q ** sp.Rational(n, 2) * integrated(Expectation.of((slope,), (q,)))
         else:
             yield expectation((f.as_expr() * sp.hermite_prob(n, x / sp.sqrt(q)),), (q,))
         slope, n = slope.diff() if is_closed else slope, n + 1

@@ -9,7 +9,7 @@ from symgeom.activation.forms import MIRRORED
 from symgeom.activation.roots import compare
 from symgeom.activation.taylor import t
 from symgeom.gaussian import terms
-from symgeom.gaussian.means import Mean
+from symgeom.gaussian.expectation import Expectation
 from symgeom.special import Phi, elementary, sigmoid
 from symgeom.symbols import u, x
 
@@ -36,7 +36,7 @@ def at_large_variance(f: Distribution, case: Case, q: sp.Symbol, order: int) -> 
             f = Distribution(
                 (), (rest.pieces[0] + terms.as_expr({s: p for s, p in family.items() if s not in waves}),), f.deltas
             )
-    spikes = Mean.of((Distribution((), (sp.S.Zero,), f.deltas),), (q,))
+    spikes = Expectation.of((Distribution((), (sp.S.Zero,), f.deltas),), (q,))
     return spikes + sp.Add(*(_half_line(f, side, case, q, order) for side in (-1, 1)))
 
 

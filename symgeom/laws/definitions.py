@@ -1,161 +1,117 @@
-"""The laws, as means of the activation and its derivatives."""
+"""What a formula is defined to be: an expression in the language of means, and the arguments that it takes."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import sympy as sp
 
-from symgeom.activation.cases import Case
-from symgeom.activation.distribution import Distribution, Unbounded, limit
-from symgeom.activation.roots import compare
-from symgeom.gaussian.integrate import expectation
-from symgeom.gaussian.means import Mean
-from symgeom.special import Density, brief
-from symgeom.symbols import c, q, q1, q2, u, v, weight_var, x
-
-phi = sp.Function("phi")
-
-
-class Infinite(Exception):
-    """The law is +∞ everywhere, for the reason given."""
+from symgeom.activation.reading.reader import Activation
+from symgeom.arguments import Kind
+from symgeom.gaussian.language import PHI, Rate, in_sympy, substituted
+from symgeom.symbols import ARGUMENTS, activity, bias_var, c, distance, overlap, q, q1, q2, weight_var, x, x1, x2
 
 
 @dataclass(frozen=True)
 class Definition:
-    """Where the value itself may vanish, the error is measured against the product of the roots of `squares`."""
+    """`symbol` is the left side of its equation. `activation` is its φ, where it has just one."""
 
-    means: sp.Expr
-    squares: tuple[sp.Expr, ...] = ()
-    undefined: tuple[sp.Basic, ...] = ()  # equalities under which it divides by zero
+    expr: sp.Expr
+    kind: Kind
+    symbol: sp.Expr
+    name: str = "formula"
+    description: str = ""
+    activation: Activation | None = None
+    assumed: sp.Basic = sp.true
 
+    @classmethod
+    def of(cls, expr: sp.Expr, symbol: sp.Expr | None = None, at_least: Kind = Kind.INPUTS) -> "Definition":
+        """With the arguments that its symbols call for. Beside q, the variances q1 and q2 are both q."""
+        symbol, used = in_sympy(expr) if symbol is None else symbol, expr.free_symbols
+        is_pair = bool(used & {q1, q2}) or at_least is Kind.TWO_POINTS
+        if is_pair and at_least in (Kind.INPUTS, Kind.TWO_POINTS) and not used & {q, activity, overlap, distance}:
+            return cls(expr, Kind.TWO_POINTS, symbol)
+        if not (is_pair or used & {q, c}) and at_least is Kind.INPUTS:
+            return cls(expr, Kind.INPUTS, symbol)
+        expr, symbol = substituted(expr, {q1: q, q2: q}), symbol.xreplace({q1: q, q2: q})
+        if at_least is Kind.DISTANCE or distance in used:
+            return cls(substituted(expr, {overlap: 1 - distance / (2 * activity)}), Kind.DISTANCE, symbol)
+        is_pair = is_pair or bool(used & {c, overlap}) or at_least is Kind.OVERLAP
+        return cls(expr, Kind.OVERLAP if is_pair else Kind.ONE_POINT, symbol)
 
-@dataclass(frozen=True)
-class Quantity:
-    name: str
-    description: str
-    kind: str
-    general: sp.Expr
-    define: Callable[[Distribution, Case], Definition]
-    tolerance: float = 1e-12
-    signed: bool = False
-    allows_poles: bool = False
+    def for_activation(self, activation: Activation) -> "Definition":
+        expr = self.expr.xreplace({PHI: as_function(activation)})
+        return replace(self, expr=expr, activation=activation, assumed=self.assumed & activation.assumed)
 
-    def __reduce__(self) -> tuple[Callable[[str], "Quantity"], tuple[str]]:
-        """By name, since older SymPy cannot pickle the undefined function in `general`."""
-        return _named, (self.name,)
+    @property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        own = self.activation.parameters if self.activation else ()
+        found = {*self.expr.free_symbols, *self.assumed.free_symbols, *own} - {*ARGUMENTS.values(), PHI}
+        return tuple(sorted(found, key=str))
 
-    def like(self, name: str, define: Callable[[Distribution, Case], Definition]) -> "Quantity":
-        """Another mean with the same arguments."""
-        return replace(self, name=name, define=define, description="")
+    @property
+    def general(self) -> sp.Expr:
+        """In SymPy's notation, with `phi` for the activation."""
+        return in_sympy(self.expr, as_function(self.activation) if self.activation else PHI)
 
+    def derivative(self, variable: sp.Symbol) -> "Definition":
+        """An argument acts through q and c, with the other arguments held fixed; q and c are varied each on its own."""
+        if self.kind is Kind.TWO_POINTS and variable == q:
+            return self.at_equal_variances().derivative(q)
+        coordinates = coordinate_definitions(self.kind)
+        rates = {name: sp.factor(value.diff(variable)).subs(coordinates[q], q) for name, value in coordinates.items()}
+        moves = [sp.Tuple(variable, 1), *(sp.Tuple(name, rate) for name, rate in rates.items() if rate != 0)]
+        expr, symbol = Rate(self.expr, *moves), sp.Derivative(self.symbol, variable)
+        return replace(self, expr=expr, symbol=symbol, name=f"d_{self.name}", description="")
 
-def _mean_square(f: Distribution, variance: sp.Symbol = q) -> sp.Expr:
-    return Mean.of((f.regular(lambda piece: piece**2),), (variance,))
-
-
-def _chi(order: int, f: Distribution, case: Case) -> Definition:
-    for done in range(order):
-        names = ["φ" + "′″"[k - 1] if k else "φ" for k in (done, done + 1, order)]
-        try:
-            f = f.diff()
-        except Unbounded:
-            raise Infinite(f"{names[0]} is unbounded, so the square of {names[2]} has no finite mean") from None
-        for delta in f.deltas:
-            if case.sign(delta.weight):
-                raise Infinite(
-                    f"{names[0]} jumps at x = {brief(delta.place)}, so {names[1]} holds a delta, "
-                    f"and the square of {names[2]} has no finite mean"
-                )
-        f = f.regular()
-    return Definition(weight_var**order * _mean_square(f))
-
-
-def kernel_of(change: Callable[[Distribution], Distribution], f: Distribution, case: Case) -> Definition:
-    f = change(f)
-    squares = () if f.deltas else (_mean_square(f, q1), _mean_square(f, q2))
-    return Definition(Mean.of((f, f), (q1, q2)), squares)
-
-
-def _psi(f: Distribution, case: Case) -> Definition:
-    at_zero = [
-        limit(piece, sp.S.Zero, side)
-        for lo, hi, piece in (f.spans() if all(place.is_number for place in f.breaks) else ())
-        for side in (-1, 1)
-        if compare(lo, sp.S.Zero, case) < (side > 0) and compare(hi, sp.S.Zero, case) > -(side < 0)
-    ]
-    undefined = [sp.Eq(q, 0, evaluate=False)] if at_zero and not any(at_zero) else []
-    sizes = {sp.factor_terms(piece).as_independent(x, as_Add=False)[0] for piece in f.pieces} - {sp.S.Zero}
-    if sizes and all(size.is_zero is None for size in sizes):
-        undefined.append(sp.And(*(sp.Eq(size, 0) for size in sizes)))
-    return Definition(Mean.of((f, f), (q, q)) / _mean_square(f), (sp.S.One,), tuple(undefined))
+    def at_equal_variances(self) -> "Definition":
+        return replace(self, expr=substituted(self.expr, {q1: q, q2: q}), kind=Kind.OVERLAP)
 
 
-def _xi(f: Distribution, case: Case) -> Definition:
-    return Definition(Mean.of((f, f.diff()), (q, q), is_spread=True))
+def as_function(activation: Activation) -> sp.Lambda:
+    return sp.Lambda((x1, x2) if activation.is_gated else (x,), activation.expr)
 
 
-def _expectation(f: Distribution, case: Case) -> Definition:
-    return Definition(Mean.of((f,), (q,)))
+def coordinate_definitions(kind: Kind) -> dict[sp.Symbol, sp.Expr]:
+    if "activity" not in kind.value or "q" not in kind.value:
+        return {}
+    variance = weight_var * activity + bias_var
+    correlation = {
+        Kind.OVERLAP: (weight_var * activity * overlap + bias_var) / variance,
+        Kind.DISTANCE: 1 - weight_var * distance / (2 * variance),
+    }
+    return {q: variance} | ({c: correlation[kind]} if kind in correlation else {})
 
 
-def _general(order: int, variances: tuple[sp.Symbol, ...]) -> sp.Expr:
-    slope = phi(x).diff(x, order)
-    return expectation((slope**2,) if len(variances) == 1 else (slope, slope), variances)
+def joined(operation: Callable[..., sp.Expr], *parts: Definition) -> Definition:
+    """Arithmetic on definitions. The result takes the arguments of them all."""
+    kinds = {part.kind for part in parts} - {Kind.INPUTS}
+    kinds = {Kind.OVERLAP, *kinds} if len(kinds) > 1 else kinds
+    kind = next((k for k in (Kind.DISTANCE, Kind.OVERLAP, *Kind) if k in kinds), Kind.INPUTS)
+    whole = Definition.of(operation(*(part.expr for part in parts)), operation(*_symbols(parts)), kind)
+    return _inheriting(whole, parts)
 
 
-_LINE = (-sp.oo, sp.oo)
-QUANTITIES = {
-    quantity.name: quantity
-    for quantity in (
-        Quantity("chi0", "The activity of a layer's output.", "one point", _general(0, (q,)), partial(_chi, 0)),
-        Quantity("chi1", "The gain of the metric.", "one point", weight_var * _general(1, (q,)), partial(_chi, 1)),
-        Quantity(
-            "chi2",
-            "The curvature that a layer creates.",
-            "one point",
-            weight_var**2 * _general(2, (q,)),
-            partial(_chi, 2),
-        ),
-        Quantity(
-            "psi", "The overlap of two outputs.", "overlap", _general(0, (q, q)) / _general(0, (q,)), _psi, signed=True
-        ),
-        Quantity(
-            "xi",
-            "The distance between two outputs.",
-            "distance",
-            sp.Integral((phi(u) - phi(v)) ** 2 * Density(u, v, q, q, c), (u, *_LINE), (v, *_LINE)),
-            _xi,
-            tolerance=1e-10,
-        ),
-        Quantity(
-            "kernel",
-            "The kernel at unequal variances.",
-            "two points",
-            _general(0, (q1, q2)),
-            partial(kernel_of, Distribution.regular),
-            signed=True,
-        ),
-        Quantity(
-            "derivative_kernel",
-            "The kernel of the derivative.",
-            "two points",
-            _general(1, (q1, q2)),
-            partial(kernel_of, Distribution.diff),
-            signed=True,
-        ),
-    )
-}
-EXPECTATION = Quantity(
-    "expectation",
-    "The Gaussian mean.",
-    "one point",
-    expectation((sp.Function("f")(x),), (q,)),
-    _expectation,
-    signed=True,
-    allows_poles=True,
-)
+def with_values(definition: Definition, values: Mapping[sp.Symbol, Definition]) -> Definition:
+    """Other definitions in place of some of its symbols."""
+    expr = substituted(definition.expr, {name: value.expr for name, value in values.items()})
+    parts = (definition, *values.values())
+    is_by_distance = c in expr.free_symbols and any(part.kind is Kind.DISTANCE for part in parts)
+    first, *others = _symbols(parts)
+    symbol = sp.Subs(first, tuple(values), tuple(others))
+    return _inheriting(Definition.of(expr, symbol, Kind.DISTANCE if is_by_distance else Kind.INPUTS), parts)
 
 
-def _named(name: str) -> Quantity:
-    return {**QUANTITIES, EXPECTATION.name: EXPECTATION}[name]
+def _activations(parts: tuple[Definition, ...]) -> set[Activation]:
+    return {part.activation for part in parts if part.activation}
+
+
+def _symbols(parts: tuple[Definition, ...]) -> list[sp.Expr]:
+    """The χ0 of two activations are not one symbol, so then each is written out."""
+    return [in_sympy(part.expr) if len(_activations(parts)) > 1 else part.symbol for part in parts]
+
+
+def _inheriting(whole: Definition, parts: tuple[Definition, ...]) -> Definition:
+    activations, assumed = _activations(parts), functools.reduce(sp.And, (part.assumed for part in parts))
+    is_one = len(activations) == 1 and all(part.activation or not part.expr.has(sp.Lambda) for part in parts)
+    return replace(whole, activation=activations.pop() if is_one else None, assumed=assumed)

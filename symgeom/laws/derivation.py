@@ -1,121 +1,206 @@
-"""From a definition to the parts of a law: one for each case of the parameters, and each region of divergence."""
+"""From a definition to the parts of a formula: one for each case of the parameters, and each region of divergence."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
-from symgeom import symbols
 from symgeom.activation.cases import Case, explore
 from symgeom.activation.distribution import Distribution, Unbounded
-from symgeom.activation.pieces import decompose
+from symgeom.activation.gated import products
 from symgeom.codegen.plan import Part
 from symgeom.errors import UndefinedError
-from symgeom.gaussian.convergence import divergences
-from symgeom.gaussian.means import Mean, Rule, differentiated, integrated, means_in, without_spreads
-from symgeom.laws.definitions import Infinite, Quantity
-from symgeom.symbols import activity, bias_var, c, distance, overlap, q, weight_var
+from symgeom.gaussian.convergence import Divergence, divergences
+from symgeom.gaussian.expectation import Expectation, Rule, all_means_in, integrated, means_in, without_spreads
+from symgeom.gaussian.integrands import pieces_of
+from symgeom.gaussian.language import Applied, At, Mean, Rate, outermost
+from symgeom.gaussian.reduction import Reduction
+from symgeom.laws.definitions import Definition
+from symgeom.symbols import ARGUMENTS, q, x
 
-_RULES: tuple[Rule, ...] = ("price", "scaling", "spread")
+Finish = Callable[[tuple[Part, ...], Reduction], tuple[Part, ...]]
+# Expanding a longer difference, to see whether it is 0, takes too long.
+_MOST_EXPANDED = 400
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The law in one case of the parameters. The last part is the ordinary one."""
+    """The formula in one case of the parameters. The last part is the ordinary one. `phi` is None unless the formula is
+    about one activation of one input."""
 
     case: Case
-    phi: Distribution
+    phi: Distribution | None
     parts: tuple[Part, ...]
 
 
-def coordinate_definitions(kind: str) -> dict[sp.Symbol, sp.Expr]:
-    correlation = {
-        "overlap": (weight_var * activity * overlap + bias_var) / q,
-        "distance": 1 - weight_var * distance / (2 * q),
-    }
-    variance = {} if kind == "two points" else {q: weight_var * activity + bias_var}
-    return variance | ({c: correlation[kind].subs(variance)} if kind in correlation else {})
-
-
 def solve(
-    expr: sp.Expr,
-    quantity: Quantity,
-    variables: tuple[sp.Symbol, ...],
-    finish: Callable[[tuple[Part, ...], Case], tuple[Part, ...]] = lambda parts, case: parts,
-    max_size: float = math.inf,
+    definition: Definition, finish: Finish = lambda parts, reduction: parts, max_size: float = math.inf
 ) -> list[Solution]:
-    """The quantity, differentiated in each of the variables. `finish` works on the result, and may split cases too.
+    """`finish` works on the result, and may split cases too. A closed form larger than `max_size` stays unevaluated."""
+    activation = definition.activation
 
-    A closed form that would be larger than `max_size` is left unevaluated.
-    """
+    def in_case(special: sp.Tuple, case: Case) -> Solution:
+        expr, phi = special
+        is_gated = activation is not None and activation.is_gated
+        # An activation has no poles, so a case in which it would is left out.
+        pieces = [pieces_of(f, case, False) for term in (products(phi) if is_gated else [(phi,)]) for f in term]
+        reduction = Reduction(case)
+        parts = finish(_parts(expr, reduction, max_size), reduction)
+        return Solution(case, pieces[0] if activation and not is_gated else None, parts)
 
-    def in_case(special: sp.Expr, case: Case) -> Solution:
-        poles = quantity.allows_poles
-        phi = decompose(special, case, poles) if case.signs or case.values else _decomposed(special, poles)
-        return Solution(case, phi, finish(_parts(phi, case, quantity, variables, max_size), case))
-
-    solutions = [outcome.result for outcome in explore(expr, in_case)]
+    whole = sp.Tuple(definition.expr, activation.expr if activation else 0)
+    solutions = [outcome.result for outcome in explore(whole, in_case, definition.assumed)]
+    variables = {rate.variable for rate in definition.expr.atoms(Rate)}
     if not any(_fixes(s.case, variables) for s in solutions):
         return solutions
-    lower = solve(expr, quantity, variables[:-1], max_size=max_size)
+    undone = definition.expr.xreplace({rate: rate.args[0] for rate in outermost(definition.expr, Rate)})
+    lower = solve(replace(definition, expr=undone), max_size=max_size)
     return [_across_boundary(s, solutions, lower) if _fixes(s.case, variables) else s for s in solutions]
 
 
-@lru_cache(maxsize=64)
-def _decomposed(expr: sp.Expr, allows_poles: bool) -> Distribution:
-    return decompose(expr, Case(), allows_poles)
-
-
-def _parts(
-    phi: Distribution, case: Case, quantity: Quantity, variables: tuple[sp.Symbol, ...], max_size: float
-) -> tuple[Part, ...]:
-    try:
-        definition = quantity.define(phi, case)
-    except Infinite as infinite:
-        reason = f"the law itself is infinite: {infinite}" if variables else str(infinite)
-        return (Part(sp.true, sp.nan if variables else sp.oo, reason=reason),)
-    if definition.means.has(sp.nan, sp.zoo):
-        return (Part(sp.true, sp.nan, reason="χ0 is 0"),)
-    guards = [Part(condition, sp.nan, reason="χ0 is 0") for condition in definition.undefined]
-    for mean in means_in(without_spreads(definition.means)):
-        is_whole = not variables and not (definition.means / mean).has(Mean)
-        for found in divergences(mean, case):
-            guards.append(Part(found.condition, found.sign * sp.oo if is_whole else sp.nan, reason=found.reason))
-            if found.condition == sp.true:
-                return tuple(guards)
+def _parts(expr: sp.Expr, reduction: Reduction, max_size: float) -> tuple[Part, ...]:
+    base, has_rates = reduction(expr, None), expr.has(Rate)
+    if base.has(sp.nan, sp.zoo):
+        return (Part(sp.true, sp.nan, reason="it divides by a mean that is 0"),)
+    if infinite := _infinite(base, reduction):
+        return (infinite,)
+    guards = list(_guards(base, reduction))
+    if guards and guards[-1].condition == sp.true:
+        return tuple(guards)
     forms = []
-    for rule in _RULES:
+    for rule in Rule if has_rates else [Rule.PRICE]:
         with suppress(Unbounded):
-            form = definition.means
-            for variable in variables:
-                form = _chain(form, variable, quantity.kind, rule)
-            if not any(
-                found.condition == sp.true
-                for mean in means_in(without_spreads(form))
-                for found in divergences(mean, case)
-            ):
-                forms.append(form)
+            form = reduction(expr, rule)
+            if infinite := _infinite(form, reduction):
+                return (*guards, infinite)
+            if not any(found.condition == sp.true for _, found in _divergences(form, reduction.case)):
+                forms.append(form.xreplace({mean: sp.S.Zero for mean in means_in(form) if mean.is_odd}))
     if not forms:
         raise UndefinedError("this derivative cannot be taken under the integral: the activation is too singular")
-    squares = () if variables else tuple(integrated(square, max_size) for square in definition.squares)
-    squares = () if any(square.has(sp.Integral) for square in squares) else squares
-    return (*guards, Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), squares))
+    if forms[0].has(sp.nan, sp.zoo):
+        return (Part(sp.true, sp.nan, reason="it divides by a mean that is 0"),)
+    is_product, means = _is_product(expr, reduction), means_in(base)
+    is_simple = is_product and not reduction.has_split and all(mean.is_plain for mean in means)
+    is_signed = is_simple and (has_rates or not all(mean.is_definite for mean in means))
+    can_cancel = not is_simple or (not is_signed and len(means) > 1)
+    part = Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), (), is_signed, can_cancel)
+    squares = _squares(expr, reduction) if is_product else ()
+    closed = tuple(integrated(square, max_size) for square in squares)
+    if not any(square.has(sp.Integral) for square in closed):
+        return (*guards, replace(part, squares=closed))
+    # Where nothing cancels, each quadrature judges its own error on this scale.
+    return (*guards, replace(part, squares=squares) if can_cancel and not part.is_closed else part)
 
 
-def _chain(form: sp.Expr, variable: sp.Symbol, kind: str, rule: Rule) -> sp.Expr:
-    """An argument acts through q and c, with the other arguments held fixed; q and c are varied each on its own."""
-    total = differentiated(form, variable, rule)
-    definitions = coordinate_definitions(kind)
-    for coordinate, value in definitions.items():
-        if (rate := sp.factor(value.diff(variable))) != 0:
-            total += rate.subs(definitions[symbols.q], q) * differentiated(form, coordinate, rule)
-    return total
+def _is_product(expr: sp.Expr, reduction: Reduction) -> bool:
+    """Whether it is a product of means, or a derivative of one: then it is as accurate as they are, on their scale."""
+    if isinstance(expr, Mean) or not expr.has(Mean):
+        return True
+    if isinstance(expr, Rate | At):
+        return _is_product(expr.args[0], reduction) and not sp.Tuple(*expr.args[1:]).has(Mean)
+    if expr.is_Pow and isinstance(expr.base, Mean):
+        return expr.exp.is_Number and all(mean.is_definite for mean in means_in(reduction(expr.base, None)))
+    has_sum = any(factor.is_Add and not factor.has(Mean, Applied) for factor in expr.args)
+    return expr.is_Mul and not has_sum and all(_is_product(factor, reduction) for factor in expr.args)
 
 
-def _fixes(case: Case, variables: tuple[sp.Symbol, ...]) -> bool:
+def _squares(expr: sp.Expr, reduction: Reduction) -> tuple[sp.Expr, ...]:
+    """Of a product with a two-point mean in it. The product of their roots is the scale of its error."""
+    factors = {factor: factor.squares() if isinstance(factor, Mean) else () for factor in sp.Mul.make_args(expr)}
+    if not any(factors.values()) or expr.has(Rate):
+        return ()
+    squares = [square for factor, own in factors.items() for square in own or [factor**2]]
+    if sp.Mul(*squares).is_number:
+        return (sp.Mul(*squares),)
+    with suppress(UndefinedError):
+        reduced = sp.Tuple(*(reduction(square, None) for square in squares))
+        if not (
+            reduced.has(*reduction.infinite)
+            or any(d.condition == sp.true for _, d in _divergences(reduced, reduction.case))
+        ):
+            return tuple(reduced)
+    return ()
+
+
+def _infinite(form: sp.Expr, reduction: Reduction) -> Part | None:
+    if not (symbols := sorted(form.free_symbols & reduction.infinite.keys(), key=reduction.infinite.__getitem__)):
+        return None
+    value, reason = _with_infinite(form, symbols, reduction.case), reduction.infinite[symbols[0]]
+    return Part(sp.true, value, reason=reason if value.is_infinite else f"a mean in it is infinite: {reason}")
+
+
+def _with_infinite(form: sp.Expr, symbols: Collection[sp.Symbol], case: Case) -> sp.Expr:
+    """±∞ if the form grows with these symbols, plainly in one direction; else NaN."""
+    if (polynomial := form.as_poly(*symbols)) is None:
+        return sp.nan
+    positive = {mean: sp.Dummy(positive=True) for mean in means_in(form) if mean.is_definite}
+    signs = set()
+    for factor in (sp.factor(factor.xreplace(positive)) for powers, factor in polynomial.terms() if any(powers)):
+        constant, rest = factor.as_independent(*ARGUMENTS.values(), *factor.atoms(sp.Dummy, Expectation), as_Add=False)
+        signs.add(0 if factor.has(AppliedUndef) else case.sign(constant) * bool(rest.is_nonnegative))
+    return signs.pop() * sp.oo if len(signs) == 1 else sp.nan
+
+
+def _divergences(form: sp.Expr, case: Case) -> list[tuple[Expectation, Divergence]]:
+    return [(mean, found) for mean in all_means_in(without_spreads(form)) for found in divergences(mean, case)]
+
+
+def _guards(base: sp.Expr, reduction: Reduction) -> Iterator[Part]:
+    """Where it divides by zero, and where a mean diverges."""
+    for condition in _vanishing_divisors(base, reduction):
+        yield Part(condition, sp.nan, reason="it divides by a mean that is 0")
+    diverging = _divergences(base, reduction.case)
+    for mean, found in diverging:
+        is_alone = all(other == mean for other, _ in diverging) and base.has(mean)
+        value = found.sign * _with_infinite(base, [mean], reduction.case) if is_alone else sp.nan
+        condition = found.condition.xreplace({inner: integrated(inner) for inner in means_in(found.condition)})
+        if condition.has(sp.Integral):
+            raise UndefinedError(f"it cannot be told where the formula is finite: {found.reason}")
+        yield Part(condition, value, reason=found.reason)
+        if condition == sp.true:
+            return
+
+
+def _vanishing_divisors(form: sp.Expr, reduction: Reduction) -> Iterator[sp.Basic]:
+    powers = sorted(form.atoms(sp.Pow), key=sp.default_sort_key)
+    for divisor in (power.base for power in powers if power.exp.is_negative and power.base.has(Expectation)):
+        means = means_in(divisor)
+        if all(mean.variances == (q,) and all(k.is_number for k in mean.functions[0].breaks) for mean in means):
+            with suppress(Unbounded):
+                if reduction.at(divisor, {q: sp.S.Zero}) == 0:
+                    yield sp.Eq(q, 0, evaluate=False)
+        if isinstance(divisor, Expectation):
+            pieces = [sp.factor_terms(piece) for piece in divisor.functions[0].pieces if piece != 0]
+            sizes = {piece.as_independent(x, as_Add=False)[0] for piece in pieces}
+            if sizes and all(size.is_zero is None for size in sizes):
+                yield sp.And(*(sp.Eq(size, 0) for size in sizes))
+
+
+def vanishes(definition: Definition, values: Mapping[sp.Symbol, sp.Expr]) -> bool:
+    """Whether the formula is shown to be exactly 0 at these values: by symmetry, by supports that do not meet, or by
+    its closed form."""
+    parameters = {symbol: value for symbol, value in values.items() if symbol in definition.parameters}
+
+    def at_values(parts: tuple[Part, ...], reduction: Reduction) -> tuple[Part, ...]:
+        if reduction.case.condition.xreplace(parameters) == sp.false:
+            return ()
+        for form in parts[-1].integrals:
+            with suppress(UndefinedError):
+                placed = reduction.at(form, values)
+                placed = placed.xreplace({mean: sp.S.Zero for mean in means_in(placed) if mean.is_odd})
+                if placed == 0 or same(reduction.at(without_spreads(placed), {}), sp.S.Zero):
+                    return ()
+                if same(integrated(placed), sp.S.Zero):
+                    return ()
+        return parts
+
+    return not any(solution.parts for solution in solve(definition, at_values))
+
+
+def _fixes(case: Case, variables: Collection[sp.Symbol]) -> bool:
     equalities = [*case.values, *case.values.values(), *(factor for factor, sign in case.signs.items() if sign == 0)]
     return bool(variables) and any(equality.has(*variables) for equality in equalities)
 
@@ -124,7 +209,7 @@ def _across_boundary(boundary: Solution, solutions: list[Solution], lower: list[
     """Where a parameter is pinned, a derivative exists if its formulas meet there, and so do those that it is of."""
 
     def is_open(solution: Solution) -> bool:
-        return not solution.case.values and 0 not in solution.case.signs.values()
+        return bool(solution.parts) and not solution.case.values and 0 not in solution.case.signs.values()
 
     def meet(group: list[Solution]) -> bool:
         values = [s.parts[-1].expr.xreplace(boundary.case.values) for s in group]
@@ -141,7 +226,7 @@ def same(a: sp.Expr, b: sp.Expr) -> bool:
     if a == b or a.is_infinite or b.is_infinite or sp.nan in (a, b):
         return a == b
     difference = (a - b).replace(sp.acos, lambda z: sp.pi / 2 - sp.asin(z))
-    return sp.count_ops(difference) < 400 and sp.expand(difference) == 0
+    return sp.count_ops(difference) < _MOST_EXPANDED and sp.expand(difference) == 0
 
 
 def merged(solutions: list[Solution]) -> sp.Expr:

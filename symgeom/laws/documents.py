@@ -3,14 +3,15 @@
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation
+from symgeom.arguments import Kind
 from symgeom.display import text
 from symgeom.display.document import Document
 from symgeom.display.naming import LINE, width
-from symgeom.laws.definitions import phi
-from symgeom.laws.derivation import coordinate_definitions
+from symgeom.gaussian.language import phi
+from symgeom.laws.definitions import coordinate_definitions
 from symgeom.laws.formula import Formula
 from symgeom.special import Phi, Phi2, sigmoid, softplus
-from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2, u, v, weight_var, x
+from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2, u, v, weight_var, x, x1, x2
 
 _h, _k, _rho = sp.symbols("h k rho")
 _GLOSSARY = {
@@ -24,20 +25,22 @@ _GLOSSARY = {
 
 def title(activation: Activation) -> str:
     """Which φ was read, on one line."""
-    return (f"{activation.name}: " if activation.name else "") + f"φ(x) = {text.inline(activation.shown)}"
+    return (
+        f"{activation.name}: " if activation.name else ""
+    ) + f"φ({'x1, x2' if activation.is_gated else 'x'}) = {text.inline(activation.shown)}"
 
 
 def of_laws(activation: Activation, formulas: list[Formula], steps: bool) -> Document:
     page = Document()
     page.heading(1, f"Mean-field laws of {activation.name or 'an activation'}")
-    page.equation(phi(x), activation.shown)
+    page.equation(phi(x1, x2) if activation.is_gated else phi(x), activation.shown)
     shown = [activation.shown, *(formula.shown for formula in formulas)]
     notation(
         page,
         shown + [e for f in formulas for step in (f.steps if steps else ()) for pair in step.equations for e in pair],
     )
     for formula in formulas:
-        quantity = formula.quantity
+        quantity = formula.definition
         page.heading(
             2, quantity.description.rstrip(".") + ", ", sp.Eq(formula.symbol, quantity.general, evaluate=False)
         )
@@ -63,8 +66,10 @@ def notation(page: Document, expressions: list[sp.Expr]) -> None:
     def equals(left: sp.Expr, right: sp.Expr) -> sp.Expr:
         return sp.Eq(left, right, evaluate=False)
 
-    variance = coordinate_definitions("one point")[q]
-    by_overlap, by_distance = (coordinate_definitions(kind)[c].subs(variance, q) for kind in ("overlap", "distance"))
+    variance = coordinate_definitions(Kind.ONE_POINT)[q]
+    by_overlap, by_distance = (
+        coordinate_definitions(kind)[c].subs(variance, q) for kind in (Kind.OVERLAP, Kind.DISTANCE)
+    )
     page.heading(2, "Notation")
     page.say(
         *("Weights have variance ", weight_var, " over the fan-in, and biases ", bias_var, ". Two inputs of activity "),

@@ -1,47 +1,113 @@
-"""One law of one activation."""
+"""An expression in Gaussian means, with all that can be done with it."""
 
-from collections.abc import Callable
+import keyword
+import numbers
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symgeom import symbols
-from symgeom.activation.cases import Case
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
-from symgeom.arguments import SIGNATURES, VARIANCES, whole
+from symgeom.arguments import MAX_DERIVATIVES, VARIANCES, Kind, whole
 from symgeom.codegen.loader import Compiled, load
 from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import python_name
 from symgeom.display import latex, text
 from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.gaussian.expansion import expansion
+from symgeom.gaussian.expectation import all_means_in
+from symgeom.gaussian.language import Rate
+from symgeom.gaussian.reduction import Reduction
 from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, narration
-from symgeom.laws.definitions import Quantity
+from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
+from symgeom.symbols import ARGUMENTS, c, parameter, q
 
-MAX_DERIVATIVES = 8
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from symgeom.numerics.float64.floats import Array
+
 MAX_SERIES_ORDER = 30
+# A closed form with more terms is slower to derive, and to evaluate in float64, than quadrature.
 _MAX_FLOAT_SIZE = 500
+# Enough to round to the nearest float64.
+_FLOAT_DIGITS = 17
+Number = numbers.Real | float | str | sp.Expr
+
+
+def _operator(operation: Callable[[sp.Expr, sp.Expr], sp.Expr]) -> Callable[["Formula", "Formula | Number"], "Formula"]:
+    def apply(self: "Formula", other: "Formula | Number") -> "Formula":
+        if not isinstance(other, Formula | numbers.Real | sp.Expr):
+            return NotImplemented
+        return Formula(joined(operation, self.definition, _definition(other)))
+
+    return apply
 
 
 class Formula:
-    """An expression with its derivation, and the code that evaluates it."""
+    """An expression in Gaussian means, with its derivation and the code that evaluates it.
 
-    def __init__(self, activation: Activation, quantity: Quantity, variables: tuple[sp.Symbol, ...] = ()) -> None:
-        self.activation, self.quantity, self.variables = activation, quantity, variables
-        self.name = "d_" * len(variables) + quantity.name
+    The laws are Formulas, and `Laws.formula` and `expect` make others. So does arithmetic on Formulas and numbers.
+
+    >>> laws = sg.derive("erf")
+    >>> print((laws.chi2 / laws.chi1**2)(weight_var=1, q=0.5).round(12))
+    0.740480489693
+    """
+
+    # NumPy and SymPy then leave their arithmetic with a Formula to us.
+    __array_ufunc__ = None
+    _op_priority = 100.0
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition = definition
         self._derivatives: dict[sp.Symbol, Formula] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Formula, (self.activation, self.quantity, self.variables)
+    def __reduce__(self) -> tuple[type["Formula"], tuple[Definition]]:
+        return Formula, (self.definition,)
+
+    __add__, __radd__ = _operator(operator.add), _operator(lambda a, b: b + a)
+    __sub__, __rsub__ = _operator(operator.sub), _operator(lambda a, b: b - a)
+    __mul__, __rmul__ = _operator(operator.mul), _operator(lambda a, b: b * a)
+    __truediv__, __rtruediv__ = _operator(operator.truediv), _operator(lambda a, b: b / a)
+    __pow__, __rpow__ = _operator(operator.pow), _operator(lambda a, b: b**a)
+
+    def __neg__(self) -> "Formula":
+        return Formula(joined(operator.neg, self.definition))
+
+    def __abs__(self) -> "Formula":
+        return Formula(joined(sp.Abs, self.definition))
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def kind(self) -> Kind:
+        return self.definition.kind
+
+    @property
+    def activation(self) -> Activation | None:
+        return self.definition.activation
+
+    @property
+    def symbol(self) -> sp.Expr:
+        """The left side of its equation."""
+        return self.definition.symbol
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """The names that it takes beside the arguments."""
+        return tuple(symbol.name for symbol in self.definition.parameters)
 
     @cached_property
     def solutions(self) -> list[derivation.Solution]:
-        return derivation.solve(self.activation.expr, self.quantity, self.variables)
+        return derivation.solve(self.definition)
 
     @cached_property
     def shown(self) -> sp.Expr:
@@ -55,118 +121,196 @@ class Formula:
 
     @property
     def definitions(self) -> dict[sp.Symbol, sp.Expr]:
-        return derivation.coordinate_definitions(self.quantity.kind)
+        return coordinate_definitions(self.kind)
 
     @property
     def closed_form(self) -> bool:
+        """Whether no integral remains in `expr`."""
         return all(part.is_closed for solution in self.solutions for part in solution.parts)
 
     @property
     def note(self) -> str:
-        """Why the law is infinite or has no value, where it is so."""
+        """Why it is infinite or has no value, where it is so."""
         parts = [part for solution in self.solutions for part in solution.parts if not part.condition.has(sp.Eq)]
         return "; ".join(dict.fromkeys(part.reason for part in parts if part.reason))
 
-    @property
-    def symbol(self) -> sp.Expr:
-        """The left side of the law's equation."""
-        name = sp.Symbol(self.quantity.name)
-        return sp.Derivative(name, *self.variables) if self.variables else name
-
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        return tuple(narration.steps(self.symbol, self.quantity, self.variables, self.solutions))
+        """Its derivation."""
+        return tuple(narration.steps(self.definition, self.solutions))
 
     @cached_property
     def plan(self) -> Plan:
-        """For float64. A very long closed form is slower to derive, and to evaluate, than quadrature."""
-        return self._plan(
-            derivation.solve(self.activation.expr, self.quantity, self.variables, max_size=_MAX_FLOAT_SIZE)
-        )
+        """For float64."""
+        return self._plan(derivation.solve(self.definition, max_size=_MAX_FLOAT_SIZE))
+
+    def plan_for(self, target: str) -> Plan:
+        """For a module, which cannot ask SymPy whether a value is exactly 0. So that is settled now."""
+        if target != "mpmath" and not self.plan.can_cancel:
+            return self.plan
+        zeros = [
+            Part(sp.Eq(c, value, evaluate=False), sp.S.Zero)
+            for value in map(sp.Integer, (-1, 0, 1) if "c" in self.kind.value else ())
+            if derivation.vanishes(self.definition, {c: value})
+        ]
+        parts = [
+            new
+            for part in self.plan.parts
+            for new in (*(replace(z, condition=z.condition & part.condition) for z in zeros if part.integrals), part)
+        ]
+        return replace(self.plan, parts=tuple(parts))
 
     def _plan(self, solutions: list[derivation.Solution]) -> Plan:
-        parts = [
-            replace(part, condition=sp.And(self.activation.assumed, s.case.condition, part.condition))
-            for s in solutions
-            for part in s.parts
-        ]
-        quantity, is_plain = self.quantity, not self.variables
-        return Plan(
-            self.name,
-            quantity.description if is_plain else f"A derivative of {quantity.name}.",
-            quantity.kind,
-            tuple(parts),
-            self.activation.parameters,
-            quantity.tolerance if is_plain else 1e-12,
-            signed=quantity.signed or not is_plain,
-            symmetric=is_plain and quantity.name.endswith("kernel"),
-        )
+        definition, assumed = self.definition, self.definition.assumed
+        parts = [replace(part, condition=s.case.condition & part.condition) for s in solutions for part in s.parts]
+        if assumed != sp.true:
+            parts.insert(
+                0,
+                Part(sp.to_nnf(~assumed), sp.nan, reason=f"it is assumed that {text.inline(assumed)}", is_refused=True),
+            )
+        means = all_means_in(sp.Tuple(*(form for part in parts for form in part.integrals)))
+        inside = [s for s in ARGUMENTS.values() if any(s in f.free_symbols for mean in means for f in mean.functions)]
+        description = definition.description or f"{text.inline(self.symbol)}."
+        return Plan(self.name, description, self.kind, tuple(parts), (*definition.parameters, *inside))
 
     @cached_property
     def compiled(self) -> Compiled:
         # SciPy takes as long to import as a derivation takes to run, so it waits until numbers are wanted.
         from symgeom.numerics.float64.arrays import evaluate
 
-        return load(self.plan, evaluate, exact=False)
+        return load(self.plan, evaluate, exact=False, rescue=self._rescued if self.plan.can_cancel else None)
+
+    def _rescued(self, at: Mapping[str, float]) -> float:
+        """Where its terms cancel, float64 needs more digits of them than it has."""
+        return float(self._in_digits(_FLOAT_DIGITS, at))
 
     @cached_property
     def _precise(self) -> Compiled:
         return load(self._plan(self.solutions), precise.evaluate, exact=True)
 
-    def lambdify(self) -> Callable[..., Any]:
-        """The float64 function on its own."""
+    def lambdify(self) -> Callable[..., "Array"]:
+        """The float64 function on its own. It takes the same keywords.
+
+        >>> float(sg.derive("relu").chi0.lambdify()(q=3))
+        1.5
+        """
         return self.compiled.function
 
-    def __call__(self, /, *positional: Any, **arguments: Any) -> Any:
-        """Float64 values. Arguments are keywords, and broadcast."""
+    def __call__(self, /, *positional: object, **arguments: "ArrayLike") -> "Array":
+        """Float64 values. The arguments and parameters are keywords, and broadcast.
+
+        >>> sg.derive("relu").kernel(q=2, c=[1, -1])
+        array([1., 0.])
+        """
         if positional:
-            raise ArgumentError(f"{self.name} takes keywords only: {', '.join(SIGNATURES[self.quantity.kind])}")
+            raise ArgumentError(f"{self.name} takes keywords only: {', '.join((*self.kind.value, *self.parameters))}")
         return self.compiled.evaluate(**self._python_names(arguments))
 
-    def evalf(self, digits: int = 30, /, **arguments: Any) -> Any:
-        """An mpmath number with so many right digits. Text is read as an exact decimal."""
-        digits = precise.check_digits(arguments.pop("digits", digits) if not self._is_parameter("digits") else digits)
+    def evalf(self, digits: int = 30, /, **arguments: Any) -> precise.Digits:
+        """An mpmath number with so many right digits. Text is an exact decimal; a float is the number that it holds.
+
+        >>> print(sg.derive("tanh").chi0.evalf(25, q="0.1"))
+        0.08415312841893226311183063
+        """
+        digits = precise.check_digits(digits if "digits" in self.parameters else arguments.pop("digits", digits))
         for name, value in arguments.items():  # A parameter is the decimal that it shows, as in `bind`.
-            arguments[name] = (
-                str(value) if isinstance(value, float) and self._is_parameter(parameter_name(name)) else value
-            )
-        exact = {name: _rational(value, name, digits) for name, value in self._python_names(arguments).items()}
-        return self._precise.evaluate(digits, **exact)
+            is_decimal = isinstance(value, float) and parameter_name(name) in self.parameters
+            arguments[name] = _rational(str(value) if is_decimal else value, name, digits)
+        return self._in_digits(digits, self._python_names(arguments))
+
+    def _in_digits(self, digits: int, arguments: Mapping[str, Any]) -> precise.Digits:
+        try:
+            return self._precise.evaluate(digits, **arguments)
+        except precise.Unresolved as unresolved:
+            names = ARGUMENTS | {python_name(symbol.name): symbol for symbol in self.definition.parameters}
+            values = {names[name]: sp.Rational(value) for name, value in unresolved.at.items() if name in names}
+            if not derivation.vanishes(self.definition, values):
+                raise
+        return precise.Digits.of(0, digits)
 
     def diff(self, variable: str | sp.Symbol, order: int = 1) -> "Formula":
-        """In an argument or a parameter, with the other arguments fixed; or in q or c, with the other one fixed."""
-        known = {name: symbols.ARGUMENTS[name] for name in SIGNATURES[self.quantity.kind]}
-        known |= {parameter.name: parameter for parameter in self.activation.parameters}
-        symbol = known.get(parameter_name(str(variable)))
-        if symbol is None:
-            raise ArgumentError(f"{self.name} has no argument {str(variable)!r}; it has {', '.join(known)}")
-        order = whole(order, "the order of a derivative", 1, MAX_DERIVATIVES - len(self.variables))
-        once = self._derivatives.setdefault(symbol, Formula(self.activation, self.quantity, (*self.variables, symbol)))
-        return once if order == 1 else once.diff(symbol, order - 1)
+        """The derivative of this order in an argument or a parameter, with the other arguments fixed; or in q or c,
+        with the other one fixed.
 
-    def series(self, variable: str | sp.Symbol = "q", point: Any = 0, order: int = 5) -> sp.Expr:
-        """An asymptotic expansion, with no claim of convergence: in a variance about 0 or ∞, or in c about 0."""
-        names = [name for name in SIGNATURES[self.quantity.kind] if name in (*VARIANCES, "c")]
-        if str(variable) not in names:
-            raise ArgumentError(f"{self.name} expands in {' or '.join(names)}, not in {variable}")
+        >>> sg.derive("relu").psi.diff("c")
+        ∂ψ/∂c = arccos(−c)/π
+        """
+        symbol = self._variable(variable)
+        order = whole(order, "the order of a derivative", 1, MAX_DERIVATIVES - _order(self.definition.expr))
+        if symbol not in self._derivatives:
+            self._derivatives[symbol] = Formula(self.definition.derivative(symbol))
+        return self._derivatives[symbol] if order == 1 else self._derivatives[symbol].diff(symbol, order - 1)
+
+    def subs(self, /, **values: "Formula | Number") -> "Formula":
+        """With numbers, SymPy expressions or other Formulas for q, q1, q2, c or another symbol of `expr`, all at once.
+
+        >>> laws = sg.derive("relu")
+        >>> laws.chi0.subs(q=3 * laws.chi0).expr
+        3*q/4
+        """
+        definition = self.definition
+        if self.kind is Kind.TWO_POINTS and "q" in values:
+            definition = definition.at_equal_variances()
+        known = {symbol.name: symbol for symbol in definition.expr.free_symbols - set(definition.parameters)}
+        if unknown := [name for name in values if name not in known]:
+            raise ArgumentError(f"subs takes {', '.join(sorted(known))}, not {unknown[0]}; `bind` fixes a parameter")
+        return Formula(with_values(definition, {known[name]: _definition(value) for name, value in values.items()}))
+
+    def named(self, name: str, description: str = "") -> "Formula":
+        """The same formula under this name, which is then the left side of its equation.
+
+        >>> (2 * sg.derive("relu").chi0).named("twice")
+        twice = q
+        """
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+            raise ArgumentError(
+                f"{name!r} cannot be a name: use letters, digits and underscores, and no Python keyword"
+            )
+        return Formula(replace(self.definition, name=name, symbol=sp.Symbol(name), description=description))
+
+    def series(self, variable: str | sp.Symbol = "q", point: Number = 0, order: int = 5) -> sp.Expr:
+        """An asymptotic expansion, with no claim of convergence: in a variance about 0 or ∞, in c about 0 or ±1, or in
+        a parameter about any number. Its error is of the power `order`.
+
+        >>> sg.derive("tanh").chi0.series("q", 0, 4)
+        q - 2*q**2 + 17*q**3/3 + O(q**4)
+        """
+        symbol = self._variable(variable)
+        if symbol.name not in (*VARIANCES, "c", *self.parameters) and self.kind is not Kind.INPUTS:
+            names = [name for name in self.kind.value if name in (*VARIANCES, "c")]
+            raise ArgumentError(f"{self.name} expands in {' or '.join((*names, *self.parameters))}, not in {variable}")
         order = whole(order, "the order of a series", 0, MAX_SERIES_ORDER)
         point = sp.oo if str(point).lower() in ("oo", "inf", "∞") else exact_number(point, "the point")
+        is_equal = self.kind is Kind.TWO_POINTS and symbol == q
 
-        def expanded(parts: tuple[Part, ...], case: Case) -> tuple[Part, ...]:
+        def expanded(parts: tuple[Part, ...], reduction: Reduction) -> tuple[Part, ...]:
             *guards, part = parts
             if point == sp.oo and any(not guard.condition.has(sp.Eq) for guard in guards):
                 raise UndefinedError(f"{self.name} has no expansion at large variance: {guards[-1].reason}")
             if not part.integrals:
                 return (part,)
-            return (
-                replace(part, expr=expansion(part.integrals[0], case, symbols.ARGUMENTS[str(variable)], point, order)),
-            )
+            return (replace(part, expr=expansion(part.integrals[0], reduction.case, symbol, point, order)),)
 
-        solutions = derivation.solve(self.activation.expr, self.quantity, self.variables, expanded)
+        solutions = derivation.solve(self.definition.at_equal_variances() if is_equal else self.definition, expanded)
         return plain_numbers(derivation.merged(solutions))
 
+    def code(self, target: str = "numpy", name: str | None = None) -> str:
+        """A stand-alone module with this one function, for numpy, jax, torch or mpmath.
+
+        >>> "def gain(" in sg.derive("relu").chi1.code("numpy", name="gain")
+        True
+        """
+        from symgeom.codegen.export import module, target_name  # It needs SciPy, which is slow to import.
+
+        plan = self.plan_for(target_name(target)).renamed(self.name if name is None else self.named(name).name)
+        return module([plan], text.inline(self.activation.shown if self.activation else self.symbol), target)
+
     def latex(self) -> str:
-        """The equation for math mode, broken into lines where it is long."""
+        r"""The equation for math mode, broken into lines where it is long.
+
+        >>> print(sg.derive("relu").chi1.latex())
+        \chi_{1} = \frac{\sigma^{2}}{2}
+        """
         return latex.fragment(self.symbol, self.shown)
 
     def _repr_latex_(self) -> str:
@@ -176,18 +320,41 @@ class Formula:
         remark = self.note or ("" if self.closed_form else "no closed form")
         return text.equation(self.symbol, self.shown) + (f"\n    ({remark})" if remark else "")
 
-    def _is_parameter(self, name: str) -> bool:
-        return any(parameter.name == name for parameter in self.activation.parameters)
+    def _variable(self, name: str | sp.Symbol) -> sp.Symbol:
+        known = {name: ARGUMENTS[name] for name in self.kind.value}
+        known |= {s.name: s for s in (*self.definition.expr.free_symbols, *self.definition.parameters)}
+        if (symbol := known.get(parameter_name(str(name)))) is None:
+            raise ArgumentError(f"{self.name} has no argument {str(name)!r}; it has {', '.join(known)}")
+        return symbol
 
     def _python_names(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        if symbols.q in self.variables and {"q", "distance"} <= arguments.keys():
+        if "distance" in arguments and "q" in arguments and self._varies_q:
             raise ArgumentError(
                 "this derivative in q is at fixed c, not at fixed distance: give c, or vary the activity"
             )
-        if not self.activation.parameters:
+        if not self.parameters:
             return arguments
         names = {name: parameter_name(name) for name in arguments}
-        return {python_name(names[n]) if self._is_parameter(names[n]) else n: value for n, value in arguments.items()}
+        return {python_name(names[n]) if names[n] in self.parameters else n: value for n, value in arguments.items()}
+
+    @cached_property
+    def _varies_q(self) -> bool:
+        return any(rate.variable == q for rate in self.definition.expr.atoms(Rate))
+
+
+def _order(expr: sp.Basic) -> int:
+    """How deeply its derivatives are nested."""
+    return isinstance(expr, Rate) + max(map(_order, expr.args), default=0) if expr.has(Rate) else 0
+
+
+def _definition(value: Formula | Number) -> Definition:
+    if isinstance(value, Formula):
+        return value.definition
+    if isinstance(value, sp.Expr) and value.free_symbols:
+        names = {s: ARGUMENTS.get(s.name) or (s if s.is_real else parameter(s.name)) for s in value.free_symbols}
+        decimals = {number: exact_number(number, "a number") for number in value.atoms(sp.Float)}
+        return Definition.of(value.xreplace(names | decimals))
+    return Definition.of(exact_number(value, "a number beside a Formula"))
 
 
 def _rational(value: Any, name: str, digits: int) -> Any:

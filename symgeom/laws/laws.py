@@ -1,38 +1,50 @@
-"""The laws of one activation."""
+"""The laws of one activation, and any other mean of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
-from typing import Any
+from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 
 from symgeom.activation.cases import NeedsValues, explore
-from symgeom.activation.pieces import decompose
+from symgeom.activation.gated import products
 from symgeom.activation.reading.reader import Activation, read
 from symgeom.display.document import Document
-from symgeom.errors import ArgumentError
+from symgeom.errors import ArgumentError, ReadingError
+from symgeom.gaussian.integrands import pieces_of
+from symgeom.gaussian.language import PHI, Applied, Mean
+from symgeom.gaussian.reduction import Reduction
 from symgeom.laws import documents
-from symgeom.laws.definitions import EXPECTATION, QUANTITIES
-from symgeom.laws.formula import Formula
+from symgeom.laws.definitions import Definition
+from symgeom.laws.formula import Formula, Number
+from symgeom.laws.texts import LAWS, law, law_name, read_assumption, read_formula, read_integrand
+from symgeom.symbols import q, u, x
 
 
 class Laws:
-    """χ0, χ1, χ2, ψ, ξ and the two kernels. Each is derived on first use."""
+    """χ0, χ1, χ2, ψ, ξ and the two kernels of an activation, as Formulas. Each is derived on first use.
+
+    >>> sg.derive("relu").chi0
+    χ0 = q/2
+    """
 
     def __init__(self, activation: Activation) -> None:
-        self.activation = _checked(activation)
-        self._formulas = {name: Formula(activation, quantity) for name, quantity in QUANTITIES.items()}
-        self.chi0, self.chi1, self.chi2, self.psi, self.xi, self.kernel, self.derivative_kernel = (
-            self._formulas.values()
+        self.activation = activation
+        functions = (
+            [f for term in products(activation.expr) for f in term] if activation.is_gated else [activation.expr]
         )
+        with suppress(NeedsValues):  # Binding the parameters will mend that.
+            explore(sp.Tuple(*functions), lambda fs, case: [pieces_of(f, case, False) for f in fs], activation.assumed)
+        self._formulas = {name: Formula(law(name).for_activation(activation)) for name in LAWS}
+        self.chi0, self.chi1, self.chi2, self.psi, self.xi, self.kernel, self.derivative_kernel = self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Laws"], tuple[Activation]]:
         return Laws, (self.activation,)
 
     @property
     def phi(self) -> sp.Expr:
-        """The activation as it was read, in `symbols.x`."""
+        """The activation as it was read, in `symbols.x`; or in `symbols.x1` and `x2`."""
         return self.activation.shown
 
     @property
@@ -43,19 +55,40 @@ class Laws:
         return iter(self._formulas.values())
 
     def __getitem__(self, name: str) -> Formula:
-        return self._formulas[quantity_name(str(name))]
+        if (key := law_name(str(name))) is None:
+            raise ArgumentError(f"unknown quantity {name!r}; the laws are {', '.join(LAWS)}")
+        return self._formulas[key]
 
-    def bind(self, values: Mapping[Any, Any] | None = None, /, **more: Any) -> "Laws":
-        """The laws with some parameters fixed. Floats and text are read as the decimals that they show."""
+    def formula(self, text: str) -> Formula:
+        """The Formula that the text spells, in E[f], Var[f], Cov[f, g] and the laws' names. Inside a mean, `phi` is the
+        activation, primes are its derivatives, and u and v are the pre-activations.
+
+        >>> sg.derive("relu").formula("3*E[phi'(u)^4]/E[phi'(u)^2]^2 - 1").expr
+        5
+        """
+        definition = read_formula(text, self.parameters)
+        return self._formulas.get(definition.name) or _formula(definition.for_activation(self.activation))
+
+    def bind(self, values: Mapping[str | sp.Symbol, Number] | None = None, /, **more: Number) -> "Laws":
+        """The laws with some parameters fixed. Floats and text are read as the decimals that they show.
+
+        >>> sg.derive("max(x, a*x)").bind({"a": 0.5}).chi0
+        χ0 = 5q/8
+        """
         if not isinstance(values, Mapping | None):
             raise ArgumentError('bind takes a mapping, such as {"a": 0.2}')
         return _laws(self.activation.bind({**(values or {}), **more}))
 
     def code(self, target: str = "numpy") -> str:
-        """A stand-alone module with the seven functions, for numpy, jax, torch or mpmath."""
-        from symgeom.codegen.export import module  # It checks traced code with SciPy, which is slow to import.
+        """A stand-alone module with the seven functions, for numpy, jax, torch or mpmath.
 
-        return module([formula.plan for formula in self], documents.title(self.activation), target)
+        >>> "def kernel(" in sg.derive("relu").code("numpy")
+        True
+        """
+        from symgeom.codegen.export import module, target_name  # It needs SciPy, which is slow to import.
+
+        plans = [formula.plan_for(target_name(target)) for formula in self]
+        return module(plans, documents.title(self.activation), target)
 
     def latex(self, steps: bool = False, fragment: bool = False) -> str:
         """A whole LaTeX document, or its body."""
@@ -65,7 +98,7 @@ class Laws:
         return self.document(steps).markdown()
 
     def document(self, steps: bool = False, only: Sequence[str] = ()) -> Document:
-        return documents.of_laws(self.activation, [self[name] for name in only] or list(self), steps)
+        return documents.of_laws(self.activation, [self.formula(text) for text in only] or list(self), steps)
 
     def _repr_markdown_(self) -> str:
         return self.document().markdown(fenced=False)
@@ -77,35 +110,34 @@ class Laws:
         return f"<Laws of {documents.title(self.activation)}>"
 
 
-def quantity_name(spelling: str) -> str:
-    """The name of a law, from any usual way to write it."""
-    key = "".join(filter(str.isalnum, spelling.lower().translate(str.maketrans("₀₁₂", "012"))))
-    key = key.replace("χ", "chi").replace("ψ", "psi").replace("ξ", "xi")
-    names = {name.replace("_", ""): name for name in QUANTITIES} | {"kdot": "derivative_kernel"}
-    if spelling.strip() in ("K", "k"):
-        return "kernel"
-    if key not in names:
-        raise ArgumentError(f"unknown quantity {spelling!r}; the laws are {', '.join(QUANTITIES)}")
-    return names[key]
-
-
-def _checked(activation: Activation, allows_poles: bool = False) -> Activation:
-    with suppress(NeedsValues):  # Binding the parameters will mend that.
-        explore(activation.expr, partial(decompose, allows_poles=allows_poles))
-    return activation
-
-
 @lru_cache(maxsize=32)
 def _laws(activation: Activation) -> Laws:
     return Laws(activation)
 
 
-def derive(phi: Any) -> Laws:
-    """The laws of φ: a catalogue name, a typed formula, a SymPy expression, or a function of a SymPy symbol."""
-    return phi if isinstance(phi, Laws) else _laws(read(phi))
+@lru_cache(maxsize=256)
+def _formula(definition: Definition) -> Formula:
+    """What is outside the language is refused now, and not at the first use."""
+    with suppress(NeedsValues):
+        explore(definition.expr, lambda expr, case: Reduction(case)(expr, None), definition.assumed)
+    return Formula(definition)
 
 
-def bound(phi: Any) -> Laws:
+def derive(phi: object, assume: str | None = None) -> Laws:
+    """The laws of φ: a catalogue name, a typed formula, a SymPy expression, or a function or module of a framework.
+
+    `assume` gives inequalities in the parameters. Only those cases are derived, and a call outside them is an error.
+
+    >>> sg.derive("max(x, a*x)", assume="0 < a < 1").chi0
+    χ0 = q·(1 + a²)/2
+    """
+    if isinstance(phi, Laws) and assume is None:
+        return phi
+    activation = read(phi)
+    return _laws(replace(activation, assumed=activation.assumed & read_assumption(assume, activation.parameters)))
+
+
+def bound(phi: object) -> Laws:
     """The laws of an activation whose parameters must all have values."""
     laws = derive(phi)
     if laws.parameters:
@@ -113,6 +145,28 @@ def bound(phi: Any) -> Laws:
     return laws
 
 
-def expect(f: Any) -> Formula:
-    """E[f(u)] for u ~ N(0, q)."""
-    return Formula(f.activation if isinstance(f, Laws) else _checked(read(f), allows_poles=True), EXPECTATION)
+def expect(f: object, assume: str | None = None) -> Formula:
+    """The Formula of E[f], for a function of u ~ N(0, q); or of u and v, of variances q1 and q2 and correlation c.
+
+    f is given as an activation is, but may have poles. In two variables it is a sum of products f(u)·g(v), or of
+    polynomials times a function of a·u + b·v. `assume` is as in `derive`.
+
+    >>> sg.expect("exp(u + m)").expr
+    exp(m + q/2)
+    """
+    try:
+        definition = _mean_of(read(f))
+    except ReadingError as error:
+        if not isinstance(f, str | sp.Expr):
+            raise
+        definition = read_integrand(f)
+        if not definition.expr.has(Mean):
+            raise error from None
+    assumed = definition.assumed & read_assumption(assume, definition.parameters)
+    return _formula(replace(definition, name="expectation", assumed=assumed))
+
+
+def _mean_of(f: Activation) -> Definition:
+    if f.is_gated:
+        return Definition.of(Mean(Applied(PHI, sp.S.Zero, u), q)).for_activation(f)
+    return replace(Definition.of(Mean(f.expr.xreplace({x: u}), q)), assumed=f.assumed)

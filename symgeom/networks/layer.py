@@ -10,6 +10,7 @@ import numpy as np
 
 from symgeom.activation.distribution import Distribution
 from symgeom.activation.forms import derivative
+from symgeom.arguments import Kind
 from symgeom.codegen.loader import load_integrands, load_together
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
@@ -175,7 +176,7 @@ def _both_kernels(laws: Laws) -> Callable[..., list[Array]]:
 
 def _evaluator(forecast: Forecast, strict: bool, tolerance: float | None, formula: Formula) -> Evaluator:
     law = formula.compiled.law if tolerance is None else replace(formula.compiled.law, tolerance=tolerance)
-    spans = forecast.variances * (2 if formula.quantity.kind == "two points" else 1)
+    spans = forecast.variances * (2 if formula.kind is Kind.TWO_POINTS else 1)
     return Evaluator(law, replace(forecast, variances=spans), strict)
 
 

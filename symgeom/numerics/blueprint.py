@@ -1,8 +1,10 @@
 """The records in which generated code describes a law, whatever arithmetic then evaluates it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from symgeom.arguments import Kind
 
 
 @dataclass(frozen=True)
@@ -38,20 +40,26 @@ class Branch:
     when: Callable[..., Any] | None = None
     infinite: int = 0
     undefined: str = ""
+    refused: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Law:
-    """`signed` says that the integrands change sign, so that the error is judged against the mean of their size."""
+    """`signed` says that the integrands change sign, so that the error is judged against the mean of their size.
+
+    One that `can_cancel` may need more digits of its means than it has itself. `rescue` then gives it at one point.
+    """
 
     name: str
-    kind: str
+    kind: Kind
     branches: Sequence[Branch]
     parameters: Sequence[str] = ()
     needs: Sequence[str] = ()
     tolerance: float = 1e-12
     signed: bool = False
     symmetric: bool = False
+    can_cancel: bool = False
+    rescue: Callable[[Mapping[str, float]], float] | None = None
 
 
 # A value at variance 0 is the limit from above, read off the trend between these two.

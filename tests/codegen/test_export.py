@@ -11,14 +11,15 @@ from support import agrees, near, run_module
 
 import symgeom as sg
 from symgeom.activation.reading.catalogue import NAMES
+from symgeom.arguments import Kind
 from symgeom.networks.simulation.neuron import neuron
 
 LAYER = {"weight_var": 1.5, "bias_var": 0.1, "activity": 0.8}
 POINTS = {
-    "one point": LAYER,
-    "overlap": LAYER | {"overlap": 0.3},
-    "distance": LAYER | {"distance": 1e-7},
-    "two points": {"q1": 0.02, "q2": 300.0, "c": -0.4},
+    Kind.ONE_POINT: LAYER,
+    Kind.OVERLAP: LAYER | {"overlap": 0.3},
+    Kind.DISTANCE: LAYER | {"distance": 1e-7},
+    Kind.TWO_POINTS: {"q1": 0.02, "q2": 300.0, "c": -0.4},
 }
 ALLOWED = {"numpy": {"numpy", "scipy"}, "mpmath": {"mpmath"}}
 
@@ -68,14 +69,14 @@ def test_numpy_and_mpmath_modules_keep_the_promise(text):
     values = {"lambda_": 0.5, "np": 0.25} if laws.parameters else {}
     floats, precise = run_module(laws.code("numpy")), run_module(laws.code("mpmath"))
     for formula in laws:
-        at = POINTS[formula.quantity.kind] | values
+        at = POINTS[formula.kind] | values
         assert floats[formula.name](**at) == formula(**at)
         assert agrees(precise[formula.name](12, **at), formula(**at), 10)
 
 
 def check_values(laws, module, **values):
     for formula in laws:
-        at = POINTS[formula.quantity.kind] | values
+        at = POINTS[formula.kind] | values
         assert float(module[formula.name](**at)) == near(formula(**at), rel=1e-9), formula.name
         assert "from 0.001 to 1000" in module[formula.name].__doc__
     assert np.isnan(float(module["chi0"](q=1e4, **values))) and np.isnan(

@@ -180,12 +180,12 @@ def test_assumptions_on_a_symbol_are_enforced():
     positive = sp.Symbol("a", positive=True)
     formula = sg.expect(sp.Abs(positive) * sp.Symbol("x") ** 2)
     assert formula(q=1, a=2) == 2
-    with pytest.raises(sg.UndefinedError):
+    with pytest.raises(sg.ArgumentError, match="assumed"):
         formula(q=1, a=-1)
 
 
 def test_special_values_of_a_parameter():
-    with pytest.raises(sg.UndefinedError, match="χ0 is 0"):
+    with pytest.raises(sg.UndefinedError, match="divides by a mean that is 0"):
         sg.derive("a*relu(x)").psi(q=1, c=0.5, a=0)
     with pytest.raises(sg.UndefinedError, match="changes shape"):
         sg.derive("sign(a*x)").chi0.diff("a")(q=1, a=0)

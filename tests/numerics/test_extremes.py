@@ -63,7 +63,7 @@ def test_infinite_terms_that_cancel_at_the_edge_give_no_infinity():
 def test_a_tail_too_small_to_resolve_is_not_zero():
     kernel = sg.derive("relu(x - 3)").derivative_kernel
     assert kernel(q1=1, q2=1, c=-0.95) == near(9.4274378350729e-83, rel=1e-12, abs=0)
-    with pytest.raises(sg.AccuracyError, match="too small to be resolved"):
+    with pytest.raises(sg.AccuracyError, match="cannot be told from 0"):
         kernel.evalf(15, q1=1, q2=1, c="-0.99")
 
 

@@ -55,7 +55,7 @@ def test_many_points_agree_with_single_points(text):
         (laws.xi, {"weight_var": 1, "q": 1.5, "distance": 10 ** RNG.uniform(-30, 0.7, count)}, 0),
     ]:
         singles = [formula(**{name: np.broadcast_to(v, count)[i] for name, v in at.items()}) for i in range(12)]
-        assert formula(**at)[:12] == near(singles, rel=formula.quantity.tolerance, abs=absolute)
+        assert formula(**at)[:12] == near(singles, rel=formula.plan.tolerance, abs=absolute)
 
 
 def test_scattered_variances_come_from_tables_in_bounded_memory():
@@ -100,7 +100,7 @@ def test_zero_variance_is_the_limit_from_above():
     assert sg.derive("relu").chi1(weight_var=2, q=0) == 1
     assert sg.derive("sin(x)/x").chi0(q=0) == near(1, rel=1e-14)
     assert sg.derive("sign").derivative_kernel(q1=0, q2=1, c=0.5) == np.inf
-    with pytest.raises(sg.UndefinedError, match="χ0 is 0"):
+    with pytest.raises(sg.UndefinedError, match="divides by a mean that is 0"):
         sg.derive("tanh").psi(weight_var=1, bias_var=0, activity=0, overlap=0.5)
 
 

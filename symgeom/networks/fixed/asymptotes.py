@@ -11,7 +11,7 @@ from symgeom import symbols
 from symgeom.activation import taylor
 from symgeom.activation.distribution import Distribution
 from symgeom.activation.taylor import NoSeries, t
-from symgeom.gaussian.means import means_in
+from symgeom.gaussian.expectation import means_in
 from symgeom.symbols import x
 
 SMALL, LARGE = -1, 1

@@ -8,16 +8,10 @@ import numpy as np
 import sympy as sp
 from scipy import linalg
 
-from symgeom.activation.cases import Case
-from symgeom.activation.distribution import Distribution
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, UndefinedError
-from symgeom.gaussian.means import Mean
-from symgeom.laws.definitions import EXPECTATION, QUANTITIES, Definition
-from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.record import FixedPoint
-from symgeom.symbols import q, q1, q2
 
 
 @dataclass(frozen=True)
@@ -49,21 +43,12 @@ class FiniteWidth(Displayed):
 
 def _moment(laws: Laws, power: int, slope_power: int, variance: float) -> float:
     """E[φ^power·φ′^slope_power]."""
-
-    def define(f: Distribution, case: Case) -> Definition:
-        pieces = tuple(a**power * b**slope_power for a, b in zip(f.pieces, f.diff().pieces, strict=True))
-        return Definition(Mean.of((Distribution(f.breaks, pieces),), (q,)))
-
-    return float(Formula(laws.activation, EXPECTATION.like("moment", define))(q=variance))
+    return float(laws.formula(f"E[phi(u)^{power}*phi'(u)^{slope_power}]")(q=variance))
 
 
 def _cross_moment(laws: Laws, left: int, right: int, point: FixedPoint) -> float:
     """E[φ(u)^left·φ(v)^right]."""
-
-    def define(f: Distribution, case: Case) -> Definition:
-        return Definition(Mean.of((f.regular(lambda p: p**left), f.regular(lambda p: p**right)), (q1, q2)))
-
-    formula = Formula(laws.activation, QUANTITIES["kernel"].like("cross_moment", define))
+    formula = laws.formula(f"E[phi(u)^{left}*phi(v)^{right}]")
     return float(formula(q1=point.q, q2=point.q, c=point.correlation))
 
 

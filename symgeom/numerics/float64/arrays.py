@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from symgeom.arguments import VARIANCES, check_names, coordinates, violations
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations, with_both_variances
 from symgeom.errors import ArgumentError
 from symgeom.numerics.blueprint import Law
 from symgeom.numerics.float64.bounds import Point
@@ -22,6 +22,7 @@ from symgeom.numerics.float64.means import Forecast, angle_of
 # Closed forms want blocks that fit the cache; tables want longer ones, to spread their overhead.
 _BLOCKS = {True: 2**15, False: 2**17}
 _WORTH_A_THREAD = 2**17
+_USUAL_VARIANCES = (1e-8, 1e8)
 # More threads than this would only wait for the interpreter.
 WORKERS = min(os.cpu_count() or 1, 4)
 
@@ -53,6 +54,7 @@ def check_values(given: Mapping[str, Any]) -> None:
 def evaluate(law: Law, **arguments: Any) -> Any:
     given = {name: real_array(value, name) for name, value in arguments.items() if value is not None}
     check_names(law.kind, (*law.needs, *law.parameters), given)
+    given = with_both_variances(law.kind, given)
     values = np.empty(broadcast_shape(given))
     if not values.size:
         return values
@@ -123,6 +125,8 @@ def _forecast(least: dict[str, Any], most: dict[str, Any], count: int, has_nan: 
     for name in (name for name in VARIANCES if name in low):
         hi = float(high[name]) if high[name] > 0 else 1.0
         spans.append((float(low[name]) if low[name] > 0 else min(hi, 1e-8), hi))
+    if not spans:  # The variances are computed from the arguments.
+        return Forecast((_USUAL_VARIANCES,), count=count)
     if len(spans) == 2 and any(lo < hi for lo, hi in spans):  # The two inputs may be swapped.
         spans = [(min(spans)[0], max(hi for _, hi in spans))] * 2
     has_one_angle = "c" in least and least["c"] == most["c"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symgeom.arguments import VARIANCES
+from symgeom.arguments import VARIANCES, Kind
 from symgeom.numerics.blueprint import Branch, Law
 from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball
 from symgeom.numerics.float64.floats import EPS, FLOATS, Array
@@ -80,11 +80,14 @@ def _up_to_the_edge(close: Callable[..., Any], at: Point, c_is_exact: bool, is_b
     return result
 
 
-def promised_error(law: Law, branch: Branch, at: Point, value: Array, error: Any = np.inf) -> Array:
-    """The scale costs time, so it is left out where the value alone covers `error`."""
+def promised_error(
+    law: Law, branch: Branch, at: Point, value: Array, error: Any = np.inf, run: Callable[..., Array] | None = None
+) -> Array:
+    """The scale costs time, so it is left out where the value alone covers `error`. `run` evaluates one in means."""
     allowed = law.tolerance * np.abs(value) + _UNDERFLOW
     if branch.scale is not None and (rows := error > allowed).any():
-        scale, fault = with_error(branch.scale, BALLS, subset(at, rows), c_is_exact=True)
+        part = subset(at, rows)
+        scale, fault = run(branch.scale, part) if run else with_error(branch.scale, BALLS, part, c_is_exact=True)
         allowed[rows] = np.fmax(allowed[rows], np.where(scale < np.inf, law.tolerance * (scale - fault), 0))
     return allowed
 
@@ -123,7 +126,7 @@ def safe_region(law: Law, span: tuple[float, float], c_is_exact: bool, parameter
 @lru_cache(maxsize=256)
 def _survey(law: Law, first: int, last: int, c_is_exact: bool, parameters: tuple[float, ...]) -> SafeRegion | None:
     """Bound the error on a grid, with a margin, and trim the grid's faces until no failure is left."""
-    has_angle, is_pair = law.kind != "one point", law.kind == "two points"
+    has_angle, is_pair = law.kind is not Kind.ONE_POINT, law.kind is Kind.TWO_POINTS
     variances = 4.0 ** np.linspace(first, last, min(16 if is_pair else 64, 1 + 4 * (last - first)))
     edges = _SURVEY_EDGES if has_angle else _SURVEY_EDGES[:1]
     q1, q2, edge, sign = np.meshgrid(

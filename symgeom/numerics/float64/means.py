@@ -1,9 +1,10 @@
 """Ball arithmetic with Gaussian means: by quadrature for a few points, from tables for many."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import BALLS, Ball, Balls
 from symgeom.numerics.float64.fit import Axis
-from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.floats import EPS, Array
 from symgeom.numerics.float64.pair import correlate, milliseconds
 from symgeom.numerics.float64.quadrature import SPREAD_TOLERANCE, Function, spread
 from symgeom.numerics.float64.table import Source, Table, checked
@@ -19,6 +20,8 @@ from symgeom.numerics.float64.table import Source, Table, checked
 Maker = Callable[..., Integrand]
 _TOLERANCE = 1e-12
 _PAIR_BATCH = 48
+# The error of a mean covers an argument that is off by a few roundings.
+_ROUNDED = 8 * EPS
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,30 @@ def angle_of(one_minus_c: Any, one_plus_c: Any) -> Array:
     return 2 * np.arcsin(np.sqrt(np.minimum(one_minus_c, one_plus_c) / 2))
 
 
+def _of_rounded(method: Callable[..., Ball]) -> Callable[..., Ball]:
+    """For arguments that are computed: their errors move the mean, by as much as it changes when they are added."""
+
+    @wraps(method)
+    def mean(self: "Means", *arguments: Any) -> Ball:
+        makers = [argument for argument in arguments if callable(argument)]
+        balls = [Ball.of(argument).flat() for argument in arguments[len(makers) :]]
+        mids = np.broadcast_arrays(*(np.atleast_1d(np.maximum(ball.mid, 0)) for ball in balls))
+        found = method(self, *makers, *mids)
+        for index, ball in enumerate(balls):
+            if np.any(is_vague := ball.rad > _ROUNDED * mids[index]):
+                moved = [*mids[:index], mids[index] + np.where(is_vague, ball.rad, 0), *mids[index + 1 :]]
+                change = np.abs(method(self, *makers, *moved).mid - found.mid)
+                found = Ball(found.mid, found.rad + np.where(is_vague, change, 0))
+        return found
+
+    return mean
+
+
 class Means(Balls):
     """For one value of each parameter."""
 
     def __init__(self, forecast: Forecast, parameters: Sequence[float]) -> None:
-        self.forecast, self.foresight = forecast, 1.0
+        self.forecast, self.foresight, self.uses_tables = forecast, 1.0, True
         self._parameters = [Ball(np.float64(value)) for value in parameters]
         self._functions: dict[Maker, Function] = {}
         self._tables: dict[Hashable, Table] = {}
@@ -58,25 +80,31 @@ class Means(Balls):
             self._functions[make] = Function(make(BALLS, *self._parameters))
         return self._functions[make]
 
-    def mean(self, make: Maker, q: Ball) -> Ball:
+    @_of_rounded
+    def mean(self, make: Maker, q: Array) -> Ball:
         """E[f(u)]."""
         f = self.function(make)
         source = Source(lambda at: f.mean(at[0]), lambda at: f.mean(at[0]), lambda at: 12, _TOLERANCE)
-        return Ball(*self._look_up(make, source, (Axis(*self.forecast.span, "log"),), [q.mid]))
+        result = self._look_up(make, source, (Axis(*self.forecast.span, "log"),), [q])
+        if not q.all():
+            result[:, q == 0] = np.reshape(_at_zero(f.integrand), (2, 1))
+        return Ball(*result)
 
-    def pair(self, make_f: Maker, make_g: Maker, q1: Ball, q2: Ball, one_minus_c: Ball, one_plus_c: Ball) -> Ball:
+    @_of_rounded
+    def pair(self, make_f: Maker, make_g: Maker, q1: Array, q2: Array, one_minus_c: Array, one_plus_c: Array) -> Ball:
         """E[f(u)·g(v)]."""
         f, g = self.function(make_f), self.function(make_g)
-        variances, parity = [q1.mid] if q1 is q2 else [q1.mid, q2.mid], g.integrand.parity
+        variances, parity = [q1] if np.array_equal(q1, q2) else [q1, q2], g.integrand.parity
 
         def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:
             return correlate(f.profiles(at[0]), g.profiles(at[-1], side), theta, outer and len(at) == 2)
 
         mean = _OfAngle(f, g, evaluate, _TOLERANCE, ignores_side=bool(parity))
-        value, error = self._by_angle((make_f, make_g), mean, variances, one_minus_c.mid, one_plus_c.mid)
-        return Ball(np.where(one_minus_c.mid > one_plus_c.mid, -value, value) if parity < 0 else value, error)
+        value, error = self._by_angle((make_f, make_g), mean, variances, one_minus_c, one_plus_c)
+        return Ball(np.where(one_minus_c > one_plus_c, -value, value) if parity < 0 else value, error)
 
-    def spread(self, make: Maker, make_slope: Maker, q: Ball, one_minus_c: Ball, one_plus_c: Ball) -> Ball:
+    @_of_rounded
+    def spread(self, make: Maker, make_slope: Maker, q: Array, one_minus_c: Array, one_plus_c: Array) -> Ball:
         """E[(f(u) − f(v))²]. Tables hold it divided by the power of the angle with which it vanishes."""
         f, slope = self.function(make), self.function(make_slope)
         power = 1 if any(Ball.of(weight).mid for _, _, weight in slope.integrand.deltas) else 2
@@ -89,15 +117,17 @@ class Means(Balls):
             return np.where(np.abs(result) < 1e-305, 0, result) / theta**power
 
         mean = _OfAngle(f, f, evaluate, SPREAD_TOLERANCE, ignores_side=f.integrand.parity > 0)
-        result = self._by_angle(make_slope, mean, [q.mid], one_minus_c.mid, one_plus_c.mid)
-        is_scaled = mean.ignores_side | (one_minus_c.mid <= one_plus_c.mid)
-        factor = np.where(is_scaled, angle_of(one_minus_c.mid, one_plus_c.mid) ** power, 1)
+        result = self._by_angle(make_slope, mean, [q], one_minus_c, one_plus_c)
+        is_scaled = mean.ignores_side | (one_minus_c <= one_plus_c)
+        factor = np.where(is_scaled, angle_of(one_minus_c, one_plus_c) ** power, 1)
         return Ball(*np.where(factor == 0, 0, result * factor))
 
     def _by_angle(self, key: Hashable, mean: "_OfAngle", variances: list[Array], below: Array, above: Array) -> Array:
         """Look up a mean of variances and angle, in one table for each sign of c."""
         points, angle = [*variances, angle_of(below, above)], self.forecast.angle
-        spans = self.forecast.variances if len(variances) == 2 else [self.forecast.span]
+        angle = angle if np.all(points[-1] == angle) else None  # The correlation may be another than c.
+        is_foreseen = len(variances) == len(self.forecast.variances)
+        spans = self.forecast.variances if is_foreseen else [self.forecast.span] * len(variances)
         # Without a kink the mean is an even function of the angle.
         spacing: Any = "linear" if mean.f.integrand.breaks or mean.g.integrand.breaks else "square"
         angles = Axis(0.0, math.pi / 2, spacing) if angle is None else Axis(angle, angle, "linear")
@@ -113,15 +143,27 @@ class Means(Balls):
         return result
 
     def _look_up(self, key: Hashable, source: Source, axes: tuple[Axis, ...], points: list[Array]) -> Array:
-        table = self._tables.setdefault(key, Table(source, axes))
+        table = self._tables.setdefault((key, axes), Table(source, axes))
         tests = [(a.lo <= p) & (p <= a.hi) for a, p in zip(axes, points, strict=True) if a.spacing == "log"]
-        if (is_inside := np.logical_and.reduce(tests)).all():
+        if (is_inside := np.logical_and.reduce(tests) & self.uses_tables).all():
             return table(points, self.foresight)
-        result = np.empty((2, len(is_inside)))
-        result[:, ~is_inside] = checked(source.at_points([axis[~is_inside] for axis in points]), source.tolerance)
+        result = np.full((2, len(is_inside)), np.nan)
+        is_usable = np.isfinite(points).all(axis=0) & (np.min(points[: len(tests)], axis=0) > 0)
+        if (rows := ~is_inside & is_usable).any():
+            result[:, rows] = checked(source.at_points([axis[rows] for axis in points]), source.tolerance)
         if is_inside.any():
             result[:, is_inside] = table([axis[is_inside] for axis in points], self.foresight)
         return result
+
+
+def _at_zero(f: Integrand) -> tuple[float, float]:
+    """The mean at variance 0, and its error; NaN where only a limit can tell."""
+    if any(Ball.of(place).mid == 0 for place, _, _ in f.deltas):
+        return math.nan, math.nan
+    breaks = [Ball.of(place).flat().mid for place in f.breaks]
+    sides = (f.pieces[bisect(breaks, 0)].value(Ball(np.zeros(1))) for bisect in (bisect_left, bisect_right))
+    value = (sum(map(Ball.of, sides), Ball(0.0)) * 0.5).flat()
+    return np.ravel(value.mid)[0], np.ravel(value.rad)[0]
 
 
 @dataclass(frozen=True)

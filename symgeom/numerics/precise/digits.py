@@ -1,14 +1,14 @@
 """A law to so many digits: the precision rises until they are certain."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cache, partial
 from typing import Any
 
 import mpmath
 
-from symgeom.arguments import VARIANCES, check_names, coordinates, violations, whole
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations, whole, with_both_variances
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Branch, Integrand, Law
@@ -16,6 +16,16 @@ from symgeom.numerics.precise.gaussian import mean, pair
 
 MAX_DIGITS = 1000
 _GUARD = 7
+# In roundings.
+_JITTER = 1000
+
+
+class Unresolved(AccuracyError):
+    """Nothing is left of its terms at these coordinates. Numbers alone cannot show that it is exactly 0."""
+
+    def __init__(self, message: str, at: Mapping[str, Fraction] | None = None) -> None:
+        super().__init__(message)
+        self.at = at or {}
 
 
 class Digits(mpmath.mpf):
@@ -29,6 +39,9 @@ class Digits(mpmath.mpf):
         number._mpf_, number.digits = context(digits + 5).mpf(value)._mpf_, digits
         return number
 
+    def __reduce__(self) -> tuple[Callable[[mpmath.mpf, int], "Digits"], tuple[tuple[int, ...], int]]:
+        return Digits.of, (tuple(map(int, self._mpf_)), self.digits)
+
     def __str__(self) -> str:
         return mpmath.nstr(self, self.digits)
 
@@ -39,7 +52,8 @@ class Digits(mpmath.mpf):
 class _Jittered:
     """mpmath with every result moved at random within its error. The scatter of a few runs shows what survives."""
 
-    def __init__(self, digits: int, parameters: list[Fraction]) -> None:
+    def __init__(self, digits: int, parameters: list[Fraction], given: Iterable[Any]) -> None:
+        self._seen = list(given)
         self._mp, self._digits, self._random = context(digits + 5), digits, random.Random(0)
         self._mean, self._pair = cache(mean), cache(pair)
         self._bound = cache(lambda make: lambda mp: make(mp, *(exact(mp, value) for value in parameters)))
@@ -49,7 +63,7 @@ class _Jittered:
         def function(*arguments: Any) -> Any:
             value = self._mp.re(getattr(self._mp, name)(*map(self.shrunk, arguments)))
             size = self._mp.Phi(max(arguments[:2])) if name == "Phi2" else abs(value)
-            return self._moved(value, size * self._mp.eps * 1000)
+            return self._moved(value, size * self._mp.eps * _JITTER)
 
         return function
 
@@ -59,19 +73,28 @@ class _Jittered:
 
     def shrunk(self, value: Any) -> Any:
         """A rounded argument. It moves toward 0, so that a correlation stays in range."""
-        return value * (1 - self._random.uniform(10, 1000) * self._mp.eps)
+        return value * (1 - self._random.uniform(10, _JITTER) * self._mp.eps)
 
     def _moved(self, value: Any, error: Any) -> Any:
         return self.mpf(value) + self._random.uniform(-1, 1) * error if self._mp.isfinite(value) else value
 
+    def _snapped(self, value: Any) -> Any:
+        """A quadrature is too costly to repeat at an argument that differs by its jitter alone."""
+        value = abs(self.mpf(value))
+        nearest = min(self._seen, key=lambda seen: abs(seen - value), default=self._mp.inf)
+        if abs(nearest - value) <= value * self._mp.eps * _JITTER * 4:
+            return nearest
+        self._seen.append(value)
+        return value
+
     def mean(self, make: Callable[..., Integrand], q: Any) -> Any:
-        return self._moved(*self._mean(self._bound(make), q, self._digits))
+        return self._moved(*self._mean(self._bound(make), self._snapped(q), self._digits))
 
     def pair(self, make_f: Callable[..., Integrand], make_g: Callable[..., Integrand], *at: Any) -> Any:
-        return self._moved(*self._pair(self._bound(make_f), self._bound(make_g), *at, self._digits))
+        return self._moved(*self._pair(self._bound(make_f), self._bound(make_g), *map(self._snapped, at), self._digits))
 
     def spread(self, make: Callable[..., Integrand], slope: Any, q: Any, one_minus_c: Any, one_plus_c: Any) -> Any:
-        if not one_plus_c and self._bound(make)(self._mp).parity > 0:
+        if not one_minus_c or (not one_plus_c and self._bound(make)(self._mp).parity > 0):
             return self._mp.zero
         return 2 * (self.pair(make, make, q, q, 0, 2) - self.pair(make, make, q, q, one_minus_c, one_plus_c))
 
@@ -112,28 +135,29 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:
     for is_broken, message in violations(given):
         if is_broken:
             raise ArgumentError(message)
-    at = exact_coordinates(given)
+    at = exact_coordinates(with_both_variances(law.kind, given))
     mp = context(2 * digits + 50)
     numbers = {name: exact(mp, value) for name, value in at.items()}
     try:
         branch = next(b for b in law.branches if b.when is None or b.when(mp, **numbers))
     except (StopIteration, ZeroDivisionError, TypeError):
         raise UndefinedError(f"{law.name} has no value: the activation is not defined at these parameters") from None
+    if branch.refused:
+        raise ArgumentError(f"{law.name} is not derived here: {branch.refused}")
     if branch.undefined:
         raise UndefinedError(f"{law.name} has no value here: {branch.undefined}")
     return Digits.of(branch.infinite * mp.inf if branch.infinite else _in_branch(law, branch, at, digits), digits)
 
 
 def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> Any:
-    if law.name == "xi" and at["one_minus_c"] == 0:
-        return 0
     is_limit = any(at[name] == 0 for name in VARIANCES if name in at)
     # A closed form is cheap, so it may go far before its cancellation is given up on.
     routes = [(branch.closed, 3 * digits + 250)] if branch.closed else []
-    routes += (
-        [] if is_limit else [(route, 2 * digits + 20 if law.signed else digits + 200) for route in branch.integrals]
+    ceiling = 2 * digits + 20 if law.signed or law.can_cancel else digits + 200
+    routes += [(route, ceiling) for route in branch.integrals]
+    failure: AccuracyError = Unresolved(
+        f"{law.name} cannot be told from 0 here: its terms cancel to {ceiling} digits", at
     )
-    failure = AccuracyError(f"{law.name} cannot be computed to {digits} digits here: its terms cancel")
     bound = None
     for route, ceiling in routes:
         scatter = partial(_scatter, law, route, at)
@@ -151,21 +175,17 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
             return value
         if law.signed and route is not branch.closed:
             break
-    else:
-        if is_limit:
-            return _limit(law, branch, at, digits)
-        raise failure
-    # Nothing is left of its terms. At c = 0 or ±1, and in a derivative, symmetry does that; elsewhere it is a tail.
-    if at.get("c", 0) not in (-1, 0, 1) and not law.name.startswith("d_"):
-        raise AccuracyError(f"{law.name} is below 1e-{2 * digits + 20} of its scale here, too small to be resolved")
-    return 0
+    if is_limit:
+        return _limit(law, branch, at, digits)
+    raise failure
 
 
 def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], working: int) -> tuple[Any, Any]:
-    mp, arithmetic = context(working + 5), _Jittered(working, [at[name] for name in law.parameters])
+    mp = context(working + 5)
     given = {name: exact(mp, value) for name, value in at.items()}
-    is_closed = any(route is branch.closed for branch in law.branches)  # A quadrature is too costly to repeat.
-    runs = ({name: arithmetic.shrunk(value) for name, value in given.items()} if is_closed else given for _ in range(4))
+    arithmetic = _Jittered(working, [at[name] for name in law.parameters], given.values())
+    is_jittered = law.can_cancel or any(route is branch.closed for branch in law.branches)
+    runs = ({name: arithmetic.shrunk(x) for name, x in given.items()} if is_jittered else given for _ in range(4))
     first, *others = (mp.mpf(route(arithmetic, **run)) for run in runs)
     if mp.isnan(first) or (
         mp.isinf(first) and arithmetic.pair_count > 1

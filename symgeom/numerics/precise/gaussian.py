@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import lru_cache
 from operator import mul
@@ -11,6 +12,7 @@ from mpmath.libmp import MPZ
 
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
+from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.precise.panels import Maker, Resolved, resolve
 
 _MAX_EDGE_PAIRS = 40_000
@@ -19,6 +21,8 @@ _MAX_EDGE_PAIRS = 40_000
 def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
     """E[f(u)], to so many digits of E|f(u)|."""
     mp = context(digits + 15)
+    if not q:
+        return _at_zero(make(mp), mp)
     f = resolve(make, q, 1, 1, digits)
     spikes = [mp.mpf(weight) for _, order, weight in f.deltas if order == 0]
     parts = [
@@ -27,6 +31,16 @@ def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
     ]
     error = f.error + mp.fsum(spikes, absolute=True) * mp.mpf(10) ** -(digits + 5)
     return mp.fsum(parts + spikes) / mp.sqrt(2 * mp.pi), mp.mpf(error)
+
+
+def _at_zero(f: Integrand, mp: Any) -> tuple[Any, Any]:
+    """A `ZeroDivisionError` says that only a limit can tell."""
+    if any(place == 0 for place, _, _ in f.deltas):
+        raise ZeroDivisionError
+    sides = [f.pieces[bisect(f.breaks, 0)].value(mp.zero) for bisect in (bisect_left, bisect_right)]
+    if not all(map(mp.isfinite, sides)):
+        raise ZeroDivisionError
+    return mp.fsum(sides) / 2, mp.fsum(sides, absolute=True) * mp.eps
 
 
 def pair(
@@ -39,6 +53,8 @@ def pair(
     repeated integrals of N. The cost does not grow as c nears ±1.
     """
     mp = context(digits + 15)
+    if not (q1 and q2):
+        raise ZeroDivisionError
     side = 1 if one_minus_c <= one_plus_c else -1
     gap = mp.mpf(min(one_minus_c, one_plus_c))
     if 1 - gap < mp.mpf(10) ** -(digits + 3):  # The correlation is below the error.

@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.polynomial import legendre
 
-from symgeom.arguments import VARIANCES, check_names, coordinates, violations
+from symgeom.arguments import VARIANCES, check_names, coordinates, violations, with_both_variances
 from symgeom.numerics.blueprint import Integrand, Law
 
 Maker = Callable[..., Integrand]
@@ -185,6 +185,8 @@ def evaluate_traced(xp: Any, checked: Checked, **arguments: Any) -> Any:
     names = [name for name, value in arguments.items() if value is not None]
     check_names(law.kind, (*law.needs, *law.parameters), names)
     given = dict(zip(names, xp.arrays([arguments[name] for name in names]), strict=True))
+
+    given = with_both_variances(law.kind, given)
 
     def moved(value: Any, target: Any) -> Any:
         return value + xp.stop_gradient(target - value)
