@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from symgeom import __version__
-from symgeom.cli import depth, formulas
+from symgeom.cli import checks, depth, formulas
 from symgeom.cli.waiting import WAITING
 from symgeom.errors import SymgeomError
 
@@ -48,7 +48,7 @@ def _fail(reason: str) -> NoReturn:
 @click.group(
     cls=_Commands,
     commands=[
-        *(formulas.derive, formulas.evaluate, formulas.series, formulas.verify, formulas.paper, formulas.catalogue),
+        *(formulas.derive, formulas.evaluate, formulas.series, checks.verify, checks.paper, formulas.catalogue),
         *(depth.fixed_point, depth.edge, depth.simulate, depth.plot),
     ],
     context_settings={"help_option_names": ["--help"], "max_content_width": 110},
