@@ -48,10 +48,6 @@ class Layer:
             partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict, tolerance)
         )
 
-    @property
-    def phi(self) -> Distribution:
-        return self.laws.chi0.solutions[0].phi
-
     def one_point(self, formula: Formula, q: Any) -> Array:
         return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})
 
@@ -166,7 +162,8 @@ sampled = lru_cache(maxsize=64)(Sampled)
 
 @lru_cache(maxsize=32)
 def _mean(laws: Laws) -> Formula:
-    return expect(laws)
+    # `expect` is content with an error that is small beside E|φ|, which suits a mean that passes through 0.
+    return laws.formula("E[phi(u)]") if laws.activation.is_gated else expect(laws)
 
 
 @lru_cache(maxsize=32)
