@@ -19,8 +19,16 @@ _digits = click.option("--digits", type=int, help="So many right digits, in plac
 @click.option("--steps", is_flag=True, help="Show the derivation.")
 @click.option("--fragment", is_flag=True, help="Omit the LaTeX preamble.")
 @click.option("--only", multiple=True, metavar="QUANTITY", help="Show this law alone.")
+@click.option("--notation", default="amari", metavar="NAME", help="The symbols: amari or poole.  [default: amari]")
 def derive(
-    phi: str, settings: list[str], style: str | None, output: Path | None, steps: bool, fragment: bool, only: list[str]
+    phi: str,
+    settings: list[str],
+    style: str | None,
+    output: Path | None,
+    steps: bool,
+    fragment: bool,
+    only: list[str],
+    notation: str,
 ) -> None:
     """Derive the laws of PHI, a name or a formula in x."""
     laws = read_laws(phi, settings)
@@ -30,15 +38,19 @@ def derive(
     def entry(formula: "sg.Formula") -> dict[str, Any]:
         fields = {
             "expr": formula.expr,
-            "latex": formula.latex(),
+            "latex": formula.latex(notation=notation),
             "closed_form": formula.closed_form,
             "note": formula.note,
         }
-        return fields | {"definitions": formula.definitions} | ({"steps": formula.steps} if steps else {})
+        derived = [
+            {"rule": s.rule, "lhs": s.lhs, "rhs": s.rhs, "condition": s.condition}
+            for s in (formula.steps if steps else ())
+        ]
+        return fields | {"definitions": formula.definitions} | ({"steps": derived} if steps else {})
 
     chosen = [laws[name] for name in only] or list(laws)
     show(
-        lambda: laws.document(steps, only),
+        lambda: laws.document(steps, only, notation),
         lambda: describe(laws) | {"laws": {f.name: entry(f) for f in chosen}},
         style,
         output,

@@ -1,67 +1,25 @@
-"""Name the parts of a long formula that repeat, or that would not fit on a line."""
+"""Name the parts of a long formula that repeat, or that would not fit on a line. A name keeps its meaning."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from symgeom.activation.reading.spelling import GREEK
-from symgeom.display.style import Surd, as_decimal, as_expectation, as_fraction, branches
+from symgeom.display.layout import GAP, LINE, opened, width
+from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
+from symgeom.display.style import Call, Letter, Verbatim, as_expectation, branches
+from symgeom.gaussian.steps import Named
 from symgeom.special import Choice, LongDecimal, Root, with_piecewise
-from symgeom.symbols import ARGUMENTS, u, v, x
+from symgeom.symbols import u, v, x
 
-# In the units of `width`, for a page of the article class with 25 mm margins.
-LINE = 104
-_SHORT = 80
-_ONE_LETTER = {*ARGUMENTS, *GREEK, "chi0", "chi1", "chi2", "kernel", "derivative_kernel"}
-
-
-@lru_cache(maxsize=20_000)
-def width(expr: sp.Basic) -> float:
-    """An estimate, on the generous side, of the typeset width."""
-    if expr.is_Rational:
-        return len(as_decimal(expr) or max(str(expr.p), str(expr.q), key=len)) + 0.5
-    if expr.is_Symbol:
-        return (
-            2.2 if len(expr.name) < 4 or expr.name in _ONE_LETTER else len(expr.name) * (0.5 if expr.is_Dummy else 1.6)
-        )
-    if isinstance(expr, sp.Heaviside):
-        return width(expr.args[0]) + 5
-    if isinstance(expr, LongDecimal | Root):
-        return 40
-    if expr.is_Add:
-        return sum(map(width, expr.args)) + 2.5 * (len(expr.args) - 1)
-    if expr.is_Mul:
-        negative, *sides = as_fraction(expr)
-        return (
-            1.5 * negative
-            + 0.5
-            + max(sum(width(f) + (2.5 if f.is_Add and len(side) > 1 else 0.3) for f in side) for side in sides)
-        )
-    if expr.is_Pow:
-        return width(expr.base) + (0 if expr.base.is_Atom else 2.5) + (2 if expr.exp.is_Number else width(expr.exp))
-    if isinstance(expr, sp.Integral):
-        mean = as_expectation(expr)
-        return (
-            (width(mean[0]) if mean else width(expr.function))
-            + 10
-            + sum(width(e) + 3 for e in expr.limits[0][1:] if e.is_finite)
-        )
-    if isinstance(expr, sp.Derivative):
-        return width(expr.expr) + 1 if expr.expr.is_Function else 4.0 * expr.derivative_count
-    if isinstance(expr, sp.Piecewise):
-        return max(width(value) for value, _ in expr.args) + max(width(when) for _, when in expr.args) + 9
-    name = (
-        2
-        if isinstance(expr, Surd)
-        else 1
-        if type(expr).__name__ in ("Phi", "Heaviside", "DiracDelta")
-        else len(type(expr).__name__)
-    )
-    return (min(name, 8) + 3 if expr.args else 1.3) + sum(width(argument) + 1 for argument in expr.args)
+# A formula of this width is read more easily whole than with names in it.
+_SHORT = 1.5 * LINE
+# Letters for a helper whose own is a parameter's.
+_SPARE = ("lambda", "mu", "nu", "eta", "tau", "omega", "Lambda", "Gamma", "Omega", *"BHJLMNPQRTUWXYZ")
+Definitions = list[tuple[sp.Expr, sp.Expr]]
 
 
 def replaced(expr: sp.Basic, names: dict[sp.Basic, sp.Basic]) -> sp.Basic:
@@ -79,54 +37,78 @@ def replaced(expr: sp.Basic, names: dict[sp.Basic, sp.Basic]) -> sp.Basic:
     return expr.func(*arguments, evaluate=False) if keeps_form or expr.is_Relational else expr.func(*arguments)
 
 
+def labelled(expr: sp.Basic) -> sp.Basic:
+    """With the label of each `Named` part in its place."""
+    return replaced(expr, {name: labelled(name.args[0]) for name in expr.atoms(Named)})
+
+
 class Namer:
-    """Hands out names that no parameter has, and keeps their definitions."""
+    """For one document. Its letters are none of the notation's, nor of the symbols that the document holds."""
 
-    def __init__(self, taken: set[str]) -> None:
-        self._taken = taken
-        self._counters: dict[str, Iterator[int]] = {}
-        self.definitions: list[tuple[sp.Expr, sp.Expr]] = []
+    def __init__(self, symbols: Collection[sp.Symbol], notation: Notation = AMARI) -> None:
+        self._taken = {re.sub(r"_.*|\d+$", "", symbol.name) for symbol in symbols if not isinstance(symbol, Letter)}
+        looks = Counter(tex_name(symbol.name) for symbol in symbols if is_parameter(symbol))
+        self._twins = {s: Verbatim(s.name) for s in symbols if looks[tex_name(s.name)] > 1 and "_" not in s.name}
+        self._notation = notation
+        self._letters: dict[str, str] = {}
+        self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+        self._names: dict[sp.Expr, sp.Dummy] = {}
+        # The names that the reader has been given.
+        self.stated: set[sp.Dummy] = set()
 
-    def shortened(self, exprs: list[sp.Expr], room: float = LINE) -> list[sp.Expr]:
-        """The expressions, and in `definitions` the parts that they now name, with no term wider than `room`."""
+    def lettered(self, expr: sp.Basic) -> sp.Basic:
+        """With a free letter for each `Letter`."""
+        letters = {old: old.name.partition("_") for old in sorted(expr.atoms(Letter), key=str)}
+        free = {old: Letter(self._letter(stem) + "".join(rest)) for old, (stem, *rest) in letters.items()}
+        return replaced(expr, free | self._twins)
+
+    def shortened(self, exprs: list[sp.Expr], room: float = LINE) -> tuple[list[sp.Expr], Definitions]:
+        """The expressions with no term wider than `room`, and the definitions of the names that are new in them."""
         count, names = len(exprs), []
-        work = list(exprs)
+        work = [self.lettered(expr) for expr in exprs]
 
-        def name(part: sp.Expr, letter: str) -> None:
-            symbol = self._symbol(letter, part)
-            work[:] = [replaced(expr, {part: symbol}) for expr in work]
-            work.append(part)
-            names.append(symbol)
+        def name(part: sp.Expr, role: str) -> None:
+            variables = sorted(part.free_symbols & {u, v, x}, key=str)
+            general = replaced(part, {variables[0]: x}) if len(variables) == 1 else part
+            symbol = self._symbol(role, general)
+            label = Call(symbol, *([x] if len(variables) == 1 else variables)) if variables else symbol
+            copies = [{x: z} for z in (x, u, v)] if len(variables) == 1 else [{}]
+            work[:] = [replaced(e, {replaced(general, z): label.xreplace(z) for z in copies}) for e in work]
+            if symbol not in self.stated:
+                self.stated.add(symbol)
+                work.append(with_piecewise(general) if isinstance(general, Choice) else general)
+                names.append(label)
 
         for number in sorted(sp.Tuple(*work).atoms(LongDecimal, Root), key=float):
             name(number, "kappa")
-        while (
-            choice := next((p for p in sp.preorder_traversal(sp.Tuple(*work)) if p.func == Choice), None)
-        ) is not None:
-            general = choice.xreplace({u: x, v: x})
-            symbol = self._symbol("g", general)
-            work[:] = [
-                replaced(e, {general.xreplace({x: z}): symbol.xreplace({x: z}) for z in (x, u, v)}) for e in work
-            ]
-            work.append(with_piecewise(general))
-            names.append(symbol)
-        if max(map(width, exprs)) > _SHORT:
-            for letter, find in (("Delta", _repeated_sums), ("h", _arguments)):
-                for part in find(work[:count]):
-                    name(part, letter)
-        for index in itertools.count():
+        for constant in sorted((i for i in sp.Tuple(*work).atoms(sp.Integral) if i.is_number), key=sp.default_sort_key):
+            if as_expectation(constant) is None:
+                name(constant, "kappa")
+        while choice := next((p for p in sp.preorder_traversal(sp.Tuple(*work)) if p.func == Choice), None):
+            name(choice, "g")
+        for index in itertools.count():  # A definition that is added may need names of its own.
             if index == len(work):
                 break
+            if width(work[index]) > _SHORT or _too_wide(work[index], room) is not None:
+                for role, find in (("Delta", _repeated_sums), ("h", _arguments)):
+                    for part in find(work[index]):
+                        name(part, role)
             while (part := _too_wide(work[index], room)) is not None:
                 name(part, "S")
-        self.definitions += zip(names, work[count:], strict=True)
-        return work[:count]
+        return work[:count], list(zip(names, work[count:], strict=True))
 
-    def _symbol(self, letter: str, part: sp.Expr) -> sp.Expr:
-        counter = self._counters.setdefault(letter, itertools.count(1))
-        index = next(n for n in counter if not {f"{letter}_{n}", f"{letter}{n}"} & self._taken)
-        variables = sorted((s for s in part.free_symbols if s in (u, v, x)), key=str)
-        return sp.Function(f"{letter}_{index}")(*variables) if variables else sp.Dummy(f"{letter}_{index}")
+    def _symbol(self, role: str, part: sp.Expr) -> sp.Dummy:
+        if part not in self._names:
+            self._names[part] = sp.Dummy(f"{self._letter(role)}_{next(self._counters[role])}")
+        return self._names[part]
+
+    def _letter(self, role: str) -> str:
+        if role not in self._letters:
+            options = itertools.chain((role, *_SPARE), (role * n for n in itertools.count(2)))
+            free = (o for o in options if o not in self._taken and not any(map(self._notation.is_taken, (o, f"{o}1"))))
+            self._letters[role] = next(free)
+            self._taken.add(self._letters[role])
+        return self._letters[role]
 
 
 def _parts(expr: sp.Basic) -> Iterator[sp.Basic]:
@@ -137,18 +119,18 @@ def _parts(expr: sp.Basic) -> Iterator[sp.Basic]:
             yield from _parts(argument)
 
 
-def _repeated_sums(exprs: list[sp.Expr]) -> list[sp.Expr]:
-    counts = Counter(p for expr in exprs for p in _parts(expr) if p.is_Add and not p.has(sp.Function))
+def _repeated_sums(expr: sp.Expr) -> list[sp.Expr]:
+    counts = Counter(p for p in _parts(expr) if p.is_Add and not p.has(sp.Function, Call))
     return sorted(
-        (p for p, n in counts.items() if n > 1 and width(p) > 20), key=lambda p: (width(p), sp.default_sort_key(p))
+        (p for p, n in counts.items() if n > 1 and width(p) > 7 * GAP), key=lambda p: (width(p), sp.default_sort_key(p))
     )
 
 
-def _arguments(exprs: list[sp.Expr]) -> list[sp.Expr]:
-    """Arguments of functions that are long or repeat, up to their sign."""
-    calls = [p for expr in exprs for p in _parts(expr) if p.is_Function and not isinstance(p, sp.Piecewise)]
+def _arguments(expr: sp.Expr) -> list[sp.Expr]:
+    """Arguments of functions that are long or repeat."""
+    calls = [p for p in _parts(expr) if p.is_Function and not isinstance(p, sp.Piecewise)]
     counts = Counter(a for call in calls for a in call.args if not a.has(sp.Function))
-    chosen = [a for a, n in counts.items() if width(a) > (11 if n > 1 else 22)]
+    chosen = [a for a, n in counts.items() if width(a) > (5 if n > 1 else 9) * GAP]
     return sorted(chosen, key=lambda p: (width(p), sp.default_sort_key(p)))
 
 
@@ -156,27 +138,28 @@ def _too_wide(expr: sp.Expr, room: float) -> sp.Expr | None:
     """A part to name, if some term is too wide. A sum can be broken over lines once it stands alone."""
     for term in (term for value, _ in branches(expr) for term in sp.Add.make_args(value)):
         if width(term) > room and not isinstance(term, LongDecimal | Root):
-            return _widest_part(term, room)
+            parts = opened(term, room)
+            if (part := _too_wide(parts[1], room - GAP) if parts else _widest_part(term, room)) is not None:
+                return part
     return None
 
 
 def _widest_part(term: sp.Expr, room: float) -> sp.Expr | None:
     mean = as_expectation(term) if isinstance(term, sp.Integral) else None
     if mean:
-        inside = sp.Mul.make_args(mean[0])
+        inside = (*sp.Mul.make_args(mean[0]), *mean[1].args)
     elif isinstance(term, sp.Piecewise):
         inside = tuple(value for value, _ in term.args)
+    elif isinstance(term, sp.Subs):
+        inside = (term.expr, *term.point)
     else:
         inside = (term.function,) if isinstance(term, sp.Integral) else term.args
-    part = max(
-        (
-            p
-            for p in inside
-            if isinstance(p, sp.Expr) and not isinstance(p, AppliedUndef | sp.Derivative) and p.args and width(p) > 9
-        ),
-        key=width,
-        default=None,
-    )
+    options = [p for p in inside if isinstance(p, sp.Expr) and p.args and width(p) > 3 * GAP and not _is_name(p)]
+    part = max(options, key=width, default=None)
     if part is None or part.is_Add or width(part) < room * 0.6:
         return part
     return _widest_part(part, room) or part
+
+
+def _is_name(expr: sp.Expr) -> bool:
+    return isinstance(expr.expr if isinstance(expr, sp.Derivative) else expr, AppliedUndef | Call)

@@ -1,73 +1,83 @@
 """Readable mathematics on one line of a terminal."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
 from sympy.printing.str import StrPrinter
 
 from symgeom import symbols
 from symgeom.display import style
-from symgeom.display.naming import Namer
+from symgeom.display.layout import Breaking
+from symgeom.display.notation import AMARI, Notation, is_parameter
+from symgeom.special import LongDecimal, Root
 
-_COLUMNS = 100
-_SYMBOLS = {
-    symbols.bias_var: "σ_b²",
-    symbols.weight_var: "σ²",
-    symbols.activity: "A",
-    symbols.overlap: "C",
-    symbols.distance: "D",
-    **{sp.Symbol(f"chi{k}"): f"χ{k}" for k in range(3)},
-    sp.Symbol("rho"): "ρ",
-    sp.Symbol("gamma"): "γ",
-    sp.Symbol("Dbar"): "D̄",
-    sp.Symbol("chibar1"): "χ̄1",
-    sp.Symbol("psi"): "ψ",
-    sp.Symbol("xi"): "ξ",
-    sp.Symbol("kernel"): "K",
-    sp.Symbol("derivative_kernel"): "K̇",
-    sp.Symbol("expectation"): "E[f(u)]",
-}
-_FUNCTIONS = {"Phi": "Φ", "Phi2": "Φ₂", "phi": "φ", "Heaviside": "Θ", "Max": "max", "Min": "min", "DiracDelta": "δ"}
-_FUNCTIONS |= {symbol.name: shown for symbol, shown in _SYMBOLS.items()}
+_SYMBOLS = {"rho": "ρ", "gamma": "γ", "Dbar": "D̄", "chibar1": "χ̄1"}
+_LETTERS = {"kappa": "κ", "Delta": "Δ", "alpha": "α", "beta": "β", "epsilon": "ε", "zeta": "ζ", "rho": "ρ"}
+_CONSTANTS = {sp.pi: "π", sp.E: "e", sp.I: "i", sp.oo: "∞", -sp.oo: "−∞", sp.nan: "undefined"}
+_FUNCTIONS = {"Phi2": "Φ₂", "PhiPrime": "Φ′", "Max": "max", "Min": "min"}
 _FUNCTIONS |= {name: "arc" + name[1:] for name in ("asin", "acos", "atan")}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-class _Printer(StrPrinter):
-    def _print_Symbol(self, symbol: sp.Symbol) -> str:
-        return _SYMBOLS.get(symbol, symbol.name)
+class Printer(StrPrinter, Breaking):
+    MINUS, PARENTHESES, BRACES = "−", ("(", ")"), ("{", "}")
 
-    def _print_Dummy(self, symbol: sp.Dummy) -> str:
-        return symbol.name.replace("kappa", "κ").replace("Delta", "Δ").replace("_", "")
+    def __init__(self, notation: Notation = AMARI) -> None:
+        super().__init__()
+        self.notation = notation
+
+    def shown(self, expr: sp.Basic) -> str:
+        return self._print(expr)
+
+    def times(self, factor: sp.Expr) -> str:
+        return (self._closed(factor) if factor.is_Add else self._print(factor)) + "·"
+
+    def _name(self, name: str) -> str:
+        return self.notation.text.get(name) or _FUNCTIONS.get(name) or _SYMBOLS.get(name, name)
+
+    def _print_Symbol(self, symbol: sp.Symbol) -> str:
+        if is_parameter(symbol):
+            return symbol.name + "_φ" * self.notation.is_taken(symbol.name)
+        if isinstance(symbol, sp.Dummy | style.Letter):
+            stem, _, index = symbol.name.partition("_")
+            return _LETTERS.get(stem, stem) + index
+        return self._name(symbol.name)
+
+    _print_Dummy = _print_Symbol
 
     def _print_Rational(self, number: sp.Rational) -> str:
         return (style.as_decimal(number) or str(number)).replace("-", "−")
 
     _print_Integer = _print_Rational
 
-    def _print_LongDecimal(self, number: Any) -> str:
+    def _print_LongDecimal(self, number: LongDecimal) -> str:
         return style.long_decimal(number)
 
-    def _print_Root(self, root: Any) -> str:
+    def _print_Root(self, root: Root) -> str:
         return style.long_decimal(root) + "…"
 
-    def _print(self, expr: Any, **options: Any) -> str:
-        constants = {sp.pi: "π", sp.E: "e", sp.oo: "∞", -sp.oo: "−∞", sp.nan: "undefined"}
-        return constants[expr] if isinstance(expr, sp.Atom) and expr in constants else super()._print(expr, **options)
+    def _print(self, expr: object, **options: object) -> str:
+        return (isinstance(expr, sp.Atom) and _CONSTANTS.get(expr)) or super()._print(expr, **options)
 
     def _print_Add(self, total: sp.Expr, order: str | None = None) -> str:
-        return " ".join(self.signed_terms(total))
+        return self._sum(style.ordered_terms(total))
 
-    def signed_terms(self, total: sp.Expr) -> list[str]:
-        first, *rest = map(self._print, style.ordered_terms(total) if total.is_Add else [total])
-        return [first, *(f"− {term[1:]}" if term.startswith("−") else f"+ {term}" for term in rest)]
+    def _sum(self, terms: list[sp.Expr]) -> str:
+        return " ".join(self.signed([self._print(term) for term in terms]))
+
+    def _print_Bracket(self, bracket: style.Bracket) -> str:
+        return "{" + self._print(bracket.args[0]) + "}"
 
     def _closed(self, expr: sp.Expr) -> str:
-        is_open = expr.is_Add or expr.is_Mul or (expr.is_Rational and expr.q > 1 and not style.as_decimal(expr))
+        is_open = (
+            expr.is_Add
+            or (isinstance(expr, sp.Derivative) and not style.primes(expr))
+            or expr.is_Mul
+            or (expr.is_Rational and expr.q > 1 and not style.as_decimal(expr))
+        )
         return f"({self._print(expr)})" if is_open else self._print(expr)
 
-    def _factors(self, factors: Any) -> str:
+    def _factors(self, factors: Sequence[sp.Expr]) -> str:
         text = "·".join(map(self._closed, factors))
         return (
             text.replace("·", "", 1)
@@ -91,7 +101,7 @@ class _Printer(StrPrinter):
         if exponent.is_negative or exponent == sp.S.Half:
             return self._print_Mul(power)
         if base == symbols.weight_var and exponent.is_Integer:
-            return "σ" + str(2 * exponent).translate(_SUPERSCRIPTS)
+            return self._print(base).removesuffix("²") + str(2 * exponent).translate(_SUPERSCRIPTS)
         shown = f"({self._print(base)})" if base.is_Pow or base == symbols.bias_var else self._closed(base)
         return shown + (str(exponent).translate(_SUPERSCRIPTS) if exponent.is_Integer else f"^{self._closed(exponent)}")
 
@@ -101,18 +111,38 @@ class _Printer(StrPrinter):
             return f"{self._closed(call.args[0])}⁺"
         if name == "Abs":
             return f"|{self._print(call.args[0])}|"
-        primes = "′" * int(call.args[1]) if name == "DiracDelta" and len(call.args) > 1 else ""
-        arguments = call.args[:1] if name in ("Heaviside", "DiracDelta") else call.args
-        return f"{_FUNCTIONS.get(name, name)}{primes}({self.stringify(arguments, ', ')})"
+        if name == "DiracDelta":
+            return self._call("δ" + "′" * int(sum(call.args[1:])), call.args[:1])
+        arguments = call.args[:1] if name == "Heaviside" else (style.exponent(call),) if name == "exp" else call.args
+        return self._call(self._name(name), arguments)
 
     _print_LatticeOp = _print_Heaviside = _print_Function
 
-    def _print_Derivative(self, derivative: sp.Derivative) -> str:
+    def _call(self, head: str, arguments: Sequence[sp.Expr]) -> str:
+        return f"{head}({', '.join(self._sum(style.variable_first(argument)) for argument in arguments)})"
+
+    def _print_Call(self, call: style.Call) -> str:
+        return self._call(self._print(call.args[0]), call.args[1:])
+
+    def _primed(self, derivative: sp.Derivative, arguments: Sequence[sp.Expr]) -> str:
         order = derivative.derivative_count
-        if isinstance(derivative.expr, AppliedUndef) and derivative.expr.args[0].is_Symbol:
-            return self._print(derivative.expr).replace("(", ("″" if order == 2 else "′" * order) + "(", 1)
-        below = "".join(f"∂{self._print(variable)}" for variable in derivative.variables)
-        return f"∂{str(order).translate(_SUPERSCRIPTS) if order > 1 else ''}{self._print(derivative.expr)}/{below}"
+        return self._call(self._name(type(derivative.expr).__name__) + ("″" if order == 2 else "′" * order), arguments)
+
+    def _print_Derivative(self, derivative: sp.Derivative) -> str:
+        if style.primes(derivative):
+            return self._primed(derivative, derivative.expr.args)
+        order = derivative.derivative_count
+        below = "".join(f"∂{self._print(variable)}{_raised(count)}" for variable, count in derivative.variable_count)
+        return f"∂{_raised(order)}{self._closed(derivative.expr)}/{below}"
+
+    def _print_Subs(self, at: sp.Subs) -> str:
+        if style.primes(at.expr):
+            return self._primed(at.expr, at.point)
+        values = ", ".join(f"{self._print(a)} = {self._print(b)}" for a, b in zip(at.variables, at.point, strict=True))
+        return f"({self._print(at.expr)} at {values})"
+
+    def _print_Order(self, error: sp.Order) -> str:
+        return f"O({self._print(error.expr)})"
 
     def _print_Relational(self, relation: sp.Rel) -> str:
         sign = {"==": "=", "!=": "≠", ">=": "≥", "<=": "≤"}.get(relation.rel_op, relation.rel_op)
@@ -138,32 +168,20 @@ class _Printer(StrPrinter):
             return f"∫[{lo}, {hi}] {self._closed(integral.function)} d{variable}"
         integrand, density, (variable, lo, hi) = mean
         region = [self._print(part) for part in (lo, variable, hi) if not part.is_infinite]
-        index = f"_{self._print(density.args[1])}" if len(density.args) == 2 and density.args[1] != symbols.q else ""
+        where = style.indices(density)
+        index = (
+            ""
+            if not where
+            else f"_{self._print(where[0])}"
+            if len(where) == 1 and where[0].is_Symbol
+            else self._call("_", where)
+        )
         return f"E{index}[{self._print(integrand)}{'; ' + ' < '.join(region) if len(region) > 1 else ''}]"
 
 
-def inline(expr: sp.Basic) -> str:
-    return _Printer().doprint(expr)
+def _raised(order: int) -> str:
+    return str(order).translate(_SUPERSCRIPTS) if order > 1 else ""
 
 
-def equation(left: sp.Expr, right: sp.Expr) -> str:
-    """Broken at its sums to fit a terminal, with its named parts defined below it."""
-    namer, printer = Namer({s.name for s in right.atoms(sp.Symbol)}), _Printer()
-    cases = style.branches(right)
-    head = inline(left)
-    lines = []
-    for index, (value, (_, when)) in enumerate(zip(namer.shortened([value for value, _ in cases]), cases, strict=True)):
-        words = printer.signed_terms(value) + ([] if when is None else [f"  {printer.condition(when)}"])
-        lines += _wrapped((" " * min(len(head), 8) if index else head) + " =", words)
-    for index, (name, value) in enumerate(namer.definitions):
-        lines += _wrapped(f"    {'     ' if index else 'where'} {inline(name)} =", printer.signed_terms(value))
-    return "\n".join(lines)
-
-
-def _wrapped(head: str, words: list[str]) -> list[str]:
-    lines = [f"{head} {words[0]}"]
-    for word in words[1:]:
-        if len(lines[-1]) + len(word) >= _COLUMNS:
-            lines.append(" " * min(len(head), 16))
-        lines[-1] += f" {word}"
-    return lines
+def inline(expr: sp.Basic, notation: Notation = AMARI) -> str:
+    return Printer(notation).doprint(expr)

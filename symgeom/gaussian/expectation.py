@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Self
 
@@ -10,7 +9,6 @@ import sympy as sp
 
 from symgeom.activation.distribution import Distribution, Unbounded
 from symgeom.gaussian.integrate import Integration, expectation, integration
-from symgeom.gaussian.steps import Step
 from symgeom.gaussian.tidy import collected
 from symgeom.symbols import c, q, q1, q2, x
 
@@ -104,7 +102,7 @@ class Expectation(sp.Symbol):
             for variance, name in zip(distinct, names, strict=True)
         }
 
-    def _placed(self, expr: sp.Expr) -> sp.Expr:
+    def placed(self, expr: sp.Expr) -> sp.Expr:
         """An expression in plain coordinates, at this mean's own."""
         if self.is_plain:
             return expr
@@ -113,16 +111,12 @@ class Expectation(sp.Symbol):
 
     def closed_form(self) -> sp.Expr:
         """As far as the calculus goes: what it has no rule for stays an `Integral`."""
-        result = self._placed(self.integration.result)
+        result = self.placed(self.integration.result)
         return self.unevaluated() if result.has(sp.nan, sp.zoo) else result
 
     def unevaluated(self) -> sp.Expr:
         slots = tuple(self._slots[variance] for variance in self.variances)
-        return self._placed(expectation(tuple(f.as_expr() for f in self.functions), slots))
-
-    def steps(self) -> Iterator[Step]:
-        """From `unevaluated` to `closed_form`, in plain coordinates."""
-        return self.integration.steps()
+        return self.placed(expectation(tuple(f.as_expr() for f in self.functions), slots))
 
     def derivative(self, symbol: sp.Symbol, rule: Rule) -> sp.Expr:
         """By the chain rule through its arguments, and under the integral in a parameter."""

@@ -1,39 +1,51 @@
 """Rational functions with factored denominators. SymPy's own take a multivariate gcd at every step."""
 
 import math
+import numbers
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import cache, cached_property, lru_cache
 
 import sympy as sp
-from sympy.polys.rings import PolyElement
+from sympy.polys.rings import PolyElement, PolyRing
 
 Powers = tuple[tuple[PolyElement, int], ...]
 
 
+# A number of the ring's domain, and the irreducible factors.
+Factored = tuple[numbers.Rational, Powers]
+
+
 @lru_cache(maxsize=4096)
-def _factored(ring: Any, polynomial: PolyElement) -> tuple[Any, Powers]:
-    if polynomial.is_ground:
-        return polynomial.LC, ()
-    unit, factors = polynomial.factor_list()
-    return unit, tuple(factors)
+def _factored(ring: PolyRing, polynomial: PolyElement) -> Factored:
+    """Most of ours are a monomial times a·z + b with a monomial a, which is irreducible: that needs no search."""
+    lowest = tuple(map(min, zip(*polynomial, strict=True)))
+    rest = polynomial.quo_term((lowest, sp.QQ.one)) if any(lowest) else polynomial
+    powers = tuple((variable, power) for variable, power in zip(ring.gens, lowest, strict=False) if power)
+    if rest.is_ground:
+        return rest.LC, powers
+    if any(sum(degrees) == 1 for degrees in zip(*rest, strict=True)):
+        unit, primitive = rest.primitive()
+        return (unit, (*powers, (primitive, 1))) if rest.LC > 0 else (-unit, (*powers, (-primitive, 1)))
+    unit, factors = rest.factor_list()
+    return unit, (*powers, *factors)
 
 
-def factored(polynomial: PolyElement) -> tuple[Any, Powers]:
+def factored(polynomial: PolyElement) -> Factored:
     return _factored(polynomial.ring, polynomial)
 
 
 def _may_divide(factor: PolyElement, polynomial: PolyElement) -> bool:
     """A factor divides the value at any whole point too, and that is far quicker to try than a long division."""
-    small, large = (
-        sum(
-            int(k) * math.prod((1009 + 4 * i * i) ** n for i, n in enumerate(m) if n)
-            for m, k in p.clear_denoms()[1].items()
-        )
-        for p in (factor, polynomial)
-    )
+    if len(polynomial) == 1:
+        return False
+    small, large = _at_a_whole_point(factor), _at_a_whole_point(polynomial)
     return not small or large % small == 0
+
+
+def _at_a_whole_point(polynomial: PolyElement) -> int:
+    value = sum(k * math.prod((1009 + 4 * i * i) ** n for i, n in enumerate(m) if n) for m, k in polynomial.items())
+    return int(value * math.lcm(*(int(k.denominator) for k in polynomial.values())))
 
 
 @dataclass(frozen=True)
@@ -50,47 +62,58 @@ class Fraction:
         return Fraction(-self.top, self.bottom)
 
     def __add__(self, other: "Fraction | int") -> "Fraction":
-        other = self._lift(other)
-        if not (self and other):
-            return self or other
+        if not other:
+            return self
+        other = other if isinstance(other, Fraction) else Fraction(self.top.ring(other))
+        if not self:
+            return other
         if self.bottom == other.bottom:
             return Fraction(self.top + other.top, self.bottom)
         common = self._counter() | other._counter()
         return Fraction(self._over(common) + other._over(common), frozenset(common.items()))
 
     def __sub__(self, other: "Fraction | int") -> "Fraction":
-        return self + -other
+        return self + -other if other else self
 
     def __mul__(self, other: "Fraction | int") -> "Fraction":
-        other = self._lift(other)
+        if isinstance(other, int):
+            return Fraction(self.top.mul_ground(other), self.bottom if other else frozenset())
+        if not (self.top and other.top):
+            return Fraction(self.top.ring.zero)
         top = self.top * other.top
-        if not (top and self.bottom and other.bottom):
-            return Fraction(top, self.bottom | other.bottom if top else frozenset())
-        return Fraction(top, frozenset((self._counter() + other._counter()).items()))
+        if not (self.bottom and other.bottom):
+            return Fraction(top, self.bottom or other.bottom)
+        bottom = dict(self.bottom)
+        return Fraction(top, frozenset((bottom | {f: n + bottom.get(f, 0) for f, n in other.bottom}).items()))
 
     def __truediv__(self, other: "Fraction | int") -> "Fraction":
-        other = self._lift(other).reduced()
-        unit, factors = factored(other.top)
-        inverse = Fraction(Fraction(self.top.ring.one)._over(other._counter()).quo_ground(unit), frozenset(factors))
-        return (self * inverse).reduced()
+        if isinstance(other, int):
+            return Fraction(self.top.quo_ground(other), self.bottom)
+        return (self * other._inverse).reduced()
+
+    @cached_property
+    def _inverse(self) -> "Fraction":
+        lowest = self.reduced()
+        unit, factors = factored(lowest.top)
+        return Fraction(Fraction(self.top.ring.one)._over(lowest._counter()).quo_ground(unit), frozenset(factors))
 
     def reduced(self) -> "Fraction":
-        top, bottom = self.top, self._counter()
+        if not self.bottom:
+            return self
+        top, bottom = self.top, dict(self.bottom)
         for factor in bottom:
             if factor.is_generator and top:
                 axis = factor.LM.index(1)
                 power = min(bottom[factor], *(monomial[axis] for monomial in top))
-                top, bottom[factor] = top.quo_term(((factor**power).LM, sp.QQ.one)), bottom[factor] - power
+                if power:
+                    top, bottom[factor] = top.quo_term(((factor**power).LM, sp.QQ.one)), bottom[factor] - power
                 continue
             while bottom[factor] and _may_divide(factor, top):
                 quotient, remainder = top.div(factor)
                 if remainder:
                     break
                 top, bottom[factor] = quotient, bottom[factor] - 1
-        return Fraction(top, frozenset((+bottom).items()))
-
-    def _lift(self, other: "Fraction | int") -> "Fraction":
-        return other if isinstance(other, Fraction) else Fraction(self.top.ring(other))
+        return Fraction(top, frozenset(item for item in bottom.items() if item[1]))
 
     def _counter(self) -> Counter[PolyElement]:
         return Counter(dict(self.bottom))
@@ -109,9 +132,13 @@ class Field:
         generators = {atom for expr in expressions for atom in _generators(expr)}
         self.ring = sp.ring(sorted(generators, key=sp.default_sort_key), sp.QQ)[0]
         self._variables = dict(zip(self.ring.symbols, self.ring.gens, strict=True))
+        self._read = cache(self._fraction)
         self.zero, self.one = Fraction(self.ring.zero), Fraction(self.ring.one)
 
     def __call__(self, expr: sp.Expr) -> Fraction:
+        return self._read(expr)
+
+    def _fraction(self, expr: sp.Expr) -> Fraction:
         if expr.is_Rational:
             return Fraction(self.ring(expr))
         if expr.is_Add:

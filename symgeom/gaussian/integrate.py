@@ -2,35 +2,35 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 import sympy as sp
 
 from symgeom.activation.distribution import Distribution
 from symgeom.gaussian import terms as family
-from symgeom.gaussian.fractions import Field
-from symgeom.gaussian.moments import Moments
-from symgeom.gaussian.steps import Step
-from symgeom.gaussian.terms import Shape, Terms
+from symgeom.gaussian.fractions import Field, Fraction
+from symgeom.gaussian.moments import Atom, Moments
+from symgeom.gaussian.terms import Shape
 from symgeom.gaussian.tidy import Writer, r
 from symgeom.special import Density
 from symgeom.symbols import c, u, v, x
 
 _LINE = (-sp.oo, sp.oo)
+# One term of each function: its shape, and the polynomial that multiplies it.
+Choice = tuple[tuple[Shape, dict[int, sp.Expr]], ...]
 
 
-def expectation(integrands: tuple[sp.Expr, ...], variances: tuple[sp.Expr, ...]) -> sp.Expr:
-    """The unevaluated mean of a product of functions of x, one for each Gaussian variable."""
+def expectation(integrands: tuple[sp.Expr, ...], variances: tuple[sp.Expr, ...], whole: bool = False) -> sp.Expr:
+    """The unevaluated mean of a product of functions of x, one for each variable; if `whole`, constants stay inside."""
     names = (u, v)[: len(integrands)]
     product = sp.Mul(*(f.xreplace({x: name}) for f, name in zip(integrands, names, strict=True)))
     density = Density(u, variances[0]) if len(names) == 1 else Density(u, v, *variances, c)
-    constant, product = product.as_independent(*names, as_Add=False)
+    constant, product = (sp.S.One, product) if whole else product.as_independent(*names, as_Add=False)
     return constant * sp.Integral(product * density, *((name, *_LINE) for name in names)) if constant != 0 else constant
 
 
 class Integration:
-    """The mean of f(u), or of f(u)·g(v), with the steps that lead to it."""
+    """The mean of f(u), or of f(u)·g(v)."""
 
     def __init__(self, functions: tuple[Distribution, ...], variances: tuple[sp.Symbol, ...]) -> None:
         self.functions, self.variances = functions, variances
@@ -40,8 +40,8 @@ class Integration:
             for shape, polynomial in terms.items():
                 gate_constants = [part for gate in shape.gates for part in (gate.slope, gate.offset, gate.noise)]
                 constants += [*shape.exponent, *gate_constants, *polynomial.values()]
-        self._field = Field(constants)
-        self._writer = Writer(self._field, variances)
+        self.field = Field(constants)
+        self.writer = Writer(self.field, variances)
 
     @property
     def size(self) -> float:
@@ -51,103 +51,62 @@ class Integration:
         )
 
     @cached_property
-    def _products(self) -> list[tuple[list[tuple[Shape, dict[int, sp.Expr]]], Moments]]:
-        """Every choice of one term from each function, except those that stay unevaluated."""
-        axes = range(len(self.variances))
-        covariance = [[self._field(self.variances[i] if i == k else r) for k in axes] for i in axes]
-        choices = map(list, itertools.product(*(terms.items() for terms, _ in self._parts)))
-        return [
-            (choice, Moments(self._field, covariance, shapes))
-            for choice in choices
-            if not _is_gated_wave(shapes := tuple(shape for shape, _ in choice))
-        ]
-
-    def _written(self, products: list[tuple[list[tuple[Shape, dict[int, sp.Expr]]], Moments]]) -> sp.Expr:
-        means = [moments.expectation([polynomial for _, polynomial in choice]) for choice, moments in products]
-        return self._writer.total([atom for mean in means for atom in mean.items()])
+    def integrands(self) -> tuple[sp.Expr, ...]:
+        """Each function as its terms, plus the rest."""
+        return tuple(family.as_expr(terms) + rest.as_expr() for terms, rest in self._parts)
 
     @cached_property
-    def leftover(self) -> sp.Expr:
+    def choices(self) -> list[Choice]:
+        """Every choice of one term from each function, except those that stay unevaluated."""
+        choices = itertools.product(*(terms.items() for terms, _ in self._parts))
+        return [choice for choice in choices if not _is_gated_wave(tuple(shape for shape, _ in choice))]
+
+    def moments(self, shapes: tuple[Shape, ...]) -> Moments:
+        axes = range(len(self.variances))
+        return Moments(
+            self.field, [[self.field(self.variances[i] if i == k else r) for k in axes] for i in axes], shapes
+        )
+
+    @cached_property
+    def outside(self) -> sp.Expr:
+        """The means for which there is no rule."""
         if len(self._parts) == 1:
             return _by_pieces(self._parts[0][1], self.variances[0])
         (f, f_rest), (g, g_rest) = self._parts
         pairs = [(f_rest.as_expr(), g_rest.as_expr())]
-        total = []
         for flip, terms, other, rest in ((1, f, g, g_rest), (-1, g, f, f_rest)):
             waves = {shape: p for shape, p in terms.items() if shape.oscillates}
             gated = {shape: p for shape, p in other.items() if shape.gates}
             curved = {shape: p for shape, p in terms.items() if shape != Shape()}
-            pairs.append((family.as_expr(waves), family.as_expr(gated))[::flip])
-            pairs.append((family.as_expr(curved), rest.as_expr())[::flip])
-            total.append(_against_polynomial(terms.get(Shape(), {}), rest, self.variances[::flip]))
-        return sp.Add(*total, *(expectation(pair, self.variances) for pair in pairs if 0 not in pair))
+            if waves and gated:
+                pairs.append((family.as_expr(waves), family.as_expr(gated))[::flip])
+            if not rest.is_zero:
+                pairs.append((family.as_expr(curved), rest.as_expr())[::flip])
+        return sp.Add(*(expectation(pair, self.variances) for pair in pairs if 0 not in pair))
+
+    @cached_property
+    def regressions(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """The mean of one function's polynomial and the other's rest, and the same in one variable."""
+        found = []
+        for flip in (1, -1) if len(self._parts) == 2 else ():
+            (terms, _), (_, rest) = self._parts[::flip]
+            if Shape() in terms and not rest.is_zero:
+                mean = expectation((family.as_expr({Shape(): terms[Shape()]}), rest.as_expr())[::flip], self.variances)
+                found.append((mean, _against_polynomial(terms[Shape()], rest, self.variances[::flip])))
+        return found
+
+    @cached_property
+    def leftover(self) -> sp.Expr:
+        return sp.Add(self.outside, *(value for _, value in self.regressions))
 
     @cached_property
     def result(self) -> sp.Expr:
-        closed = self._written(self._products)
+        atoms: list[tuple[Atom, Fraction]] = []
+        for choice in self.choices:
+            shapes, polynomials = zip(*choice, strict=True)
+            atoms += self.moments(shapes).expectation(polynomials).items()
+        closed = self.writer.total(atoms)
         return closed + self.leftover if self.leftover != 0 else closed
-
-    def steps(self) -> Iterator[Step]:
-        sums = [family.as_expr(terms) + rest.as_expr() for terms, rest in self._parts]
-        whole = expectation(tuple(sums), self.variances)
-        given = expectation(tuple(f.as_expr() for f in self.functions), self.variances)
-        if self._products and given != whole:
-            yield Step(
-                "Terms",
-                "Each term is a polynomial times an exponential times gates (a step, a delta or the normal CDF).",
-                ((given, whole),),
-            )
-        groups: dict[sp.Expr, list[tuple[list[tuple[Shape, dict[int, sp.Expr]]], Moments]]] = {}
-        for choice, moments in self._products:
-            groups.setdefault(self._with_conjugates(choice), []).append((choice, moments))
-        for mean, products in groups.items():
-            yield self._term_step(mean, products)
-        if self.leftover != 0:
-            yield Step("Outside the family", "No rule integrates what remains, so it stays an expectation.")
-
-    def _with_conjugates(self, choice: list[tuple[Shape, dict[int, sp.Expr]]]) -> sp.Expr:
-        """The real integrand that this choice of terms is part of."""
-        groups: list[Terms] = [
-            {other: p for other, p in terms.items() if other == shape or _conjugates(shape, other)}
-            for (shape, _), (terms, _) in zip(choice, self._parts, strict=True)
-        ]
-        return expectation(tuple(map(family.as_expr, groups)), self.variances)
-
-    def _term_step(self, mean: sp.Expr, products: list[tuple[list[tuple[Shape, dict[int, sp.Expr]]], Moments]]) -> Step:
-        choice, moments = products[0]
-        write = self._writer.rational
-        rules: list[tuple[str, str]] = []
-        equations = []
-        if any(shape.exponent[1:] != (0, 0) for shape, _ in choice):
-            rules.append(("complete the square", "The exponential tilts the Gaussian to mean m and covariance S."))
-            names = "uv"[: len(choice)]
-            equations += [(sp.Symbol(f"m_{name}"), write(m)) for name, m in zip(names, moments.mean, strict=True)]
-            for i, k in itertools.combinations_with_replacement(range(len(choice)), 2):
-                equations.append((sp.Symbol(f"S_{names[i]}{names[k]}"), write(moments.covariance[i][k])))
-        if any(gate.noise != 0 for shape, _ in choice for gate in shape.gates):
-            rules.append(
-                ("soft gate", "The normal CDF at z is the chance that z exceeds one more standard normal variable.")
-            )
-        if any(max(polynomial) > 0 for _, polynomial in choice):
-            rules.append(
-                ("Stein's lemma", "Each power comes off by E[uF] = E[u] E[F] + Var(u) E[dF/du] + Cov(u, v) E[dF/dv].")
-            )
-        if moments.is_gated:
-            rules.append(
-                (
-                    "orthant",
-                    "Gate j is open when a Gaussian level, of mean l(j) and covariance V, is positive. P is the chance "
-                    "that all are open, and the derivative of a gate leaves a derivative of P in l(j).",
-                )
-            )
-            means, covariance = moments.levels
-            equations += [(sp.Symbol(f"l_{j}"), write(mean)) for j, mean in enumerate(means, start=1)]
-            for i, k in itertools.combinations_with_replacement(range(len(means)), 2):
-                equations.append((sp.Symbol(f"V_{i + 1}{k + 1}"), write(covariance[i][k])))
-            equations.append((sp.Symbol("P"), self._writer.probability(moments.atom((0,) * len(means)))))
-        title = ", ".join(rule for rule, _ in rules) or "constant"
-        text = " ".join(sentence for _, sentence in rules) or "The density integrates to 1."
-        return Step(title[0].upper() + title[1:], text, (*equations, (mean, self._written(products))))
 
 
 @lru_cache(maxsize=256)
@@ -157,10 +116,6 @@ def integration(functions: tuple[Distribution, ...], variances: tuple[sp.Symbol,
 
 def _is_gated_wave(shapes: tuple[Shape, ...]) -> bool:
     return any(shape.oscillates for shape in shapes) and any(shape.gates for shape in shapes)
-
-
-def _conjugates(a: Shape, b: Shape) -> bool:
-    return a.oscillates and tuple(part.subs(sp.I, -sp.I) for part in a.exponent) == b.exponent
 
 
 def _by_pieces(rest: Distribution, variance: sp.Symbol) -> sp.Expr:
@@ -174,8 +129,6 @@ def _against_polynomial(
     polynomial: dict[int, sp.Expr], rest: Distribution, variances: tuple[sp.Symbol, ...]
 ) -> sp.Expr:
     """E[p(u)·g(v)] needs one variable only: given v, u is Gaussian, and the mean of p(u) is a polynomial in v."""
-    if rest.is_zero:
-        return sp.S.Zero
     own, other = variances
     gain, spread = c * sp.sqrt(own) / sp.sqrt(other), own * (1 - c**2)
     return sp.Add(

@@ -1,8 +1,11 @@
 """The mean of polynomials, exponentials and at most two gates under a Gaussian in one or two variables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import sympy as sp
+from sympy.polys.rings import PolyRing
 
 from symgeom.gaussian.fractions import Field, Fraction
 from symgeom.gaussian.terms import Shape
@@ -31,6 +34,8 @@ class _Gaussian:
 # Which gates a derivative has pinned to their edge. Every derivative of the orthant is a sum over these.
 Pinned = tuple[int, ...]
 Mixture = dict[Pinned, Fraction]
+# A moment as a sum of lower ones: (weight, powers, orders).
+Lowered = list[tuple[Fraction, tuple[int, ...], tuple[int, ...]]]
 
 
 class Moments:
@@ -54,7 +59,6 @@ class Moments:
         rows += [[(slope * entry).reduced() for entry in rows[axis]] for axis, slope in slopes]
         for j, (_, gate) in enumerate(gates, start=len(shapes)):
             rows[j][j] += field(gate.noise)
-        self.is_gated = bool(gates)
         self.levels = means[len(shapes) :], [row[len(shapes) :] for row in rows[len(shapes) :]]
         self._states = {(0,) * len(gates): _Gaussian(self.exponent, self.radicand, means, rows)}
         self._moments: dict[tuple[tuple[int, ...], tuple[int, ...]], Mixture] = {}
@@ -77,39 +81,46 @@ class Moments:
             ]
         self.mean, self.covariance = mean, covariance
 
-    def expectation(self, polynomials: list[dict[int, sp.Expr]]) -> dict[Atom, Fraction]:
+    def expectation(self, polynomials: Sequence[dict[int, sp.Expr]]) -> dict[Atom, Fraction]:
         weights: dict[tuple[int, ...], Fraction] = {(): self.field.one}
         for polynomial in polynomials:
             weights = {
                 (*done, n): w * self.field(value) for done, w in weights.items() for n, value in polynomial.items()
             }
-        total = _combined([(w, self._moment(powers, self._orders)) for powers, w in weights.items()])
+        total = _combined([(w, self.moment(powers, self._orders)) for powers, w in weights.items()])
         result: dict[Atom, Fraction] = {}
         for pinned, weight in total.items():
             atom = self.atom(pinned)
             result[atom] = weight + result.get(atom, 0)
         return result
 
-    def _moment(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Mixture:
+    def moment(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Mixture:
         """The moment, differentiated orders[j] times in the mean of level j."""
         if (powers, orders) not in self._moments:
-            self._moments[powers, orders] = self._stein(powers, orders) if any(powers) else self._orthant(orders)
+            if any(powers) or max(orders, default=0) > 1:
+                lower = [(weight, self.moment(p, o)) for weight, p, o in self.reduction(powers, orders)]
+                self._moments[powers, orders] = _combined(lower)
+            else:
+                self._moments[powers, orders] = {orders: self.field.one}
         return self._moments[powers, orders]
 
-    def _stein(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Mixture:
+    def reduction(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Lowered:
+        """One rule, applied once."""
+        parts = self._stein(powers, orders) if any(powers) else self._by_parts(orders)
+        return [part for part in parts if part[0]]
+
+    def _stein(self, powers: tuple[int, ...], orders: tuple[int, ...]) -> Lowered:
         """Applied under the Gaussian that is conditioned on the pinned levels, it leaves those alone."""
         pinned = orders if max(orders, default=0) <= 1 else (0,) * len(orders)
-        state, axis = self._conditioned(pinned), next(i for i, power in enumerate(powers) if power)
+        state, axis = self.conditioned(pinned), next(i for i, power in enumerate(powers) if power)
         lower, row = _shifted(powers, axis, -1), state.covariance[axis]
         parts = [(state.mean[axis], lower, orders)]
         parts += [(row[k] * n, _shifted(lower, k, -1), orders) for k, n in enumerate(lower) if n]
         parts += [(cross, lower, _shifted(orders, j, 1)) for j, cross in enumerate(row[len(powers) :])]
-        return _combined([(weight, self._moment(p, o)) for weight, p, o in parts if weight])
+        return parts
 
-    def _orthant(self, orders: tuple[int, ...]) -> Mixture:
+    def _by_parts(self, orders: tuple[int, ...]) -> Lowered:
         """Stein's lemma on the levels themselves lowers the order: Σ_k Cov(Y_j, Y_k)·∂_k p = −m_j·p."""
-        if max(orders, default=0) <= 1:
-            return {orders: self.field.one}
         j = orders.index(max(orders))
         lower, none, (m, cov) = _shifted(orders, j, -1), (0,) * len(self.mean), self.levels
         if len(orders) == 2 and orders[1 - j]:
@@ -121,31 +132,41 @@ class Moments:
         else:
             parts = [(-m[j] / cov[j][j], lower), (self.field.one * (1 - lower[j]) / cov[j][j], _shifted(lower, j, -1))]
             parts += [(-cov[j][k] / cov[j][j], _shifted(lower, k, 1)) for k in range(len(orders)) if k != j]
-        return _combined([(weight, self._moment(none, o)) for weight, o in parts if weight])
+        return [(weight, none, o) for weight, o in parts]
 
-    def _conditioned(self, pinned: Pinned) -> _Gaussian:
+    def conditioned(self, pinned: Pinned) -> _Gaussian:
         """Pinning a level to 0 leaves its density there, and conditions everything else."""
         if pinned not in self._states:
-            state, j = self._conditioned(_shifted(pinned, pinned.index(1), -1)), len(self.mean) + pinned.index(1)
+            state, j = self.conditioned(_shifted(pinned, pinned.index(1), -1)), len(self.mean) + pinned.index(1)
             level, column = state.mean[j], state.covariance[j]
-            gains = [entry / column[j] for entry in column]
+            gains, covariance = _given_level(self.field.ring, tuple(map(tuple, state.covariance)), j)
             self._states[pinned] = _Gaussian(
                 state.exponent - level * level / column[j] / 2,
                 state.radicand / (column[j] * self.field(2 * sp.pi)),
                 [(mean - gain * level).reduced() for mean, gain in zip(state.mean, gains, strict=True)],
-                [
-                    [(entry - gain * other).reduced() for entry, other in zip(row, column, strict=True)]
-                    for row, gain in zip(state.covariance, gains, strict=True)
-                ],
+                covariance,
             )
         return self._states[pinned]
 
     def atom(self, pinned: Pinned) -> Atom:
-        state = self._conditioned(pinned)
+        state = self.conditioned(pinned)
         free = [j for j, is_pinned in enumerate(pinned, start=len(self.mean)) if not is_pinned]
         levels = tuple((state.mean[j], state.covariance[j][j].reduced()) for j in free)
         covariance = state.covariance[free[0]][free[1]] if len(free) == 2 else None
         return Atom(state.exponent.reduced(), state.radicand.reduced(), levels, covariance)
+
+
+@lru_cache(maxsize=256)
+def _given_level(
+    ring: PolyRing, covariance: tuple[tuple[Fraction, ...], ...], j: int
+) -> tuple[list[Fraction], list[list[Fraction]]]:
+    """The regression on entry j, and the covariance that is left. Steps at different places share them."""
+    column = covariance[j]
+    gains = [entry / column[j] for entry in column]
+    return gains, [
+        [(entry - gain * other).reduced() for entry, other in zip(row, column, strict=True)]
+        for row, gain in zip(covariance, gains, strict=True)
+    ]
 
 
 def _shifted(counts: tuple[int, ...], index: int, change: int) -> tuple[int, ...]:

@@ -1,7 +1,9 @@
 """Write a sum of Gaussian atoms as a person would: collect on the transcendental factors, factor each coefficient."""
 
 import functools
+import itertools
 from collections import defaultdict
+from dataclasses import replace
 
 import sympy as sp
 from sympy.polys.rings import PolyElement
@@ -27,6 +29,7 @@ class Writer:
         self._root = functools.cache(self._split_root)
         self._orthant = functools.cache(self._expand_orthant)
         self.rational = functools.cache(self._write_rational)
+        self.standardised = functools.cache(self._write_score)
 
     def total(self, atoms: list[tuple[Atom, Fraction]]) -> sp.Expr:
         terms: _Sum = defaultdict(lambda: self.field.zero)
@@ -36,21 +39,25 @@ class Writer:
                 for coefficient, function in self._orthant(atom):
                     terms[function, atom.exponent, surd] += part * coefficient
         terms = self._shortest(terms)
-        groups: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
+        groups: dict[tuple[sp.Expr, ...], list[tuple[sp.Expr, sp.Expr]]] = defaultdict(list)
         for (function, exponent, radical), weight in terms.items():
             (size, phase), (real, imaginary) = self._parts(exponent), self._parts(weight)
             angle = self.rational(phase)
             for wave, part in ((sp.cos(angle), real), (-sp.sin(angle), imaginary)):
                 sign, wave = wave.as_coeff_Mul()
                 if sign and part:
-                    groups[function * sp.exp(self.rational(size)) * wave].append(
-                        self.rational(part * int(sign)) * radical
-                    )
-        total = sp.Add(*(_product(sp.Add(*parts), factor) for factor, parts in groups.items()))
+                    factors = function, sp.exp(self.rational(size)), wave
+                    groups[factors].append((self.rational(part * int(sign)), radical))
+        sums = {
+            key: parts[0] if len(parts) == 1 else [sp.Add(*(a * b for a, b in parts))] for key, parts in groups.items()
+        }
+        total = sp.Add(*(product(*coefficient, *factors) for factors, coefficient in sums.items()))
         return _shorter(_with_squares(total))
 
-    def probability(self, atom: Atom) -> sp.Expr:
-        return sp.Add(*(self.rational(coefficient) * function for coefficient, function in self._orthant(atom)))
+    def exactly(self, atom: Atom) -> sp.Expr:
+        """One atom, with its imaginary part, which `total` leaves out since it cancels there."""
+        size = self.total([(replace(atom, exponent=self.field.zero), self.field.one)])
+        return size * sp.exp(_with_squares(self.rational(atom.exponent)))
 
     def _without_surds(self, weight: Fraction, radical: sp.Expr) -> list[tuple[Fraction, sp.Expr]]:
         """To the ring √2 and √π are variables. Move them into the radical, so that like terms meet."""
@@ -74,20 +81,20 @@ class Writer:
         return result
 
     def _expand_orthant(self, atom: Atom) -> list[tuple[Fraction, sp.Expr]]:
-        scores = [self._standardised(mean, variance) for mean, variance in atom.levels]
+        scores = [self.standardised(mean, variance) for mean, variance in atom.levels]
         if atom.covariance is None:
             probability = sp.Mul(*map(Phi, scores))
         else:
-            correlation = self._standardised(atom.covariance, atom.levels[0][1] * atom.levels[1][1])
+            correlation = self.standardised(atom.covariance, atom.levels[0][1] * atom.levels[1][1])
             probability = Phi2(*sorted(scores, key=sp.default_sort_key), correlation)
         terms = [term.as_independent(sp.asin, Phi, Phi2, as_Add=False) for term in sp.Add.make_args(probability)]
         return [(self.field(coefficient), function) for coefficient, function in terms]
 
-    def _standardised(self, mean: Fraction, variance: Fraction) -> sp.Expr:
+    def _write_score(self, mean: Fraction, variance: Fraction) -> sp.Expr:
         if not mean:
             return sp.S.Zero
         outside, radical = self._root(self.field.one / variance)
-        return self.rational(mean * outside) * radical
+        return _with_squares(product(self.rational(mean * outside), radical))
 
     def _shortest(self, terms: _Sum) -> _Sum:
         """Φ(z) = 1 − Φ(−z) and asin z = acos(−z) − π/2: take whichever leaves fewer terms."""
@@ -107,7 +114,9 @@ class Writer:
                 changes = {(other, rest[0], rest[1]): weight * scale, (sp.S.One, rest[0], rest[1]): weight * constant}
                 after = {k: (change + terms.get(k, 0)).reduced() for k, change in changes.items()}
                 if self._cost(after) < self._cost({k: terms[k].reduced() for k in (key, *changes) if k in terms}):
-                    terms = {k: w for k, w in (terms | after).items() if w and k != key}
+                    terms.update(after)
+                    for gone in (key, *(k for k, w in after.items() if not w)):
+                        del terms[gone]
                     break
         return terms
 
@@ -137,7 +146,7 @@ class Writer:
         for factor, power in (*factors, *((factor, -power) for factor, power in value.bottom)):
             sign = self._orientation(factor)
             parts += [sp.Integer(sign) ** power, self._polynomial(factor * sign) ** power]
-        return _product(*parts)
+        return product(*parts)
 
     def _write_polynomial(self, polynomial: PolyElement) -> sp.Expr:
         ring = self.field.ring
@@ -146,7 +155,7 @@ class Writer:
         axis = ring.symbols.index(r)
         coefficients = {n: polynomial.coeff_wrt(axis, n) for n in range(polynomial.degree(axis) + 1)}
         terms = [self.rational(Fraction(k)) * self._covariance[r] ** n for n, k in coefficients.items() if k]
-        return _common_factor_out(sp.Add(*terms))
+        return common_factor_out(sp.Add(*terms))
 
     def _orientation(self, factor: PolyElement) -> int:
         """The sign at small variances and no correlation, where every integral converges."""
@@ -154,7 +163,7 @@ class Writer:
 
         def smallness(monomial: tuple[int, ...]) -> tuple[int, int, int]:
             degrees = dict(zip(symbols, monomial, strict=True))
-            return degrees.get(r, 0), sum(degrees[q] for q in set(self.variances)), sum(monomial)
+            return degrees.get(r, 0), sum(degrees.get(q, 0) for q in set(self.variances)), sum(monomial)
 
         return 1 if factor[min(sorted(factor, reverse=True), key=smallness)] > 0 else -1
 
@@ -192,8 +201,8 @@ def collected(expr: sp.Expr) -> sp.Expr:
     """A sum of results, collected again on its transcendental factors."""
     if not expr.is_Add:
         factors = [factor.as_base_exp() for factor in sp.Mul.make_args(expr)]
-        return _product(
-            *(_common_factor_out(collected(base), True) ** e if base.is_Add else base**e for base, e in factors)
+        return product(
+            *(common_factor_out(collected(base), True) ** e if base.is_Add else base**e for base, e in factors)
         )
     groups: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
     for term in _terms(expr):
@@ -204,7 +213,7 @@ def collected(expr: sp.Expr) -> sp.Expr:
         factor: min(s, sp.factor(s), key=sp.count_ops) if s.is_Add and _is_rational(s) else s
         for factor, s in sums.items()
     }
-    return _shorter(sp.Add(*(_product(coefficient, factor) for factor, coefficient in short.items())))
+    return _shorter(sp.Add(*(product(coefficient, factor) for factor, coefficient in short.items())))
 
 
 def _is_transcendental(expr: sp.Expr) -> bool:
@@ -222,7 +231,7 @@ def _terms(expr: sp.Expr) -> list[sp.Expr]:
     return [expr] if inner is None else [part * (expr / inner) for part in _terms(inner)]
 
 
-def _common_factor_out(total: sp.Expr, with_numbers: bool = False) -> sp.Expr:
+def common_factor_out(total: sp.Expr, with_numbers: bool = False) -> sp.Expr:
     """Unlike `sympy.factor_terms`, this looks at one level only, and takes √q out of q."""
     if not total.is_Add:
         return total
@@ -234,36 +243,45 @@ def _common_factor_out(total: sp.Expr, with_numbers: bool = False) -> sp.Expr:
         if all(e.is_Rational for e in exponents) and (min(exponents) > 0 or max(exponents) < 0):
             common *= base ** min(exponents, key=abs)
     unit = sp.gcd_list(numbers) if with_numbers or len({abs(number) for number in numbers}) == 1 else sp.S.One
-    return _product(
-        unit, common, sp.Add(*(_product(n / unit, r / common) for n, r in zip(numbers, rests, strict=True)))
-    )
+    return product(unit, common, sp.Add(*(product(n / unit, r / common) for n, r in zip(numbers, rests, strict=True))))
 
 
 def _shorter(total: sp.Expr) -> sp.Expr:
     """A common factor comes out of a sum that fits on a line, if the numbers come out with it."""
     is_even = total.is_Add and len({abs(term.as_coeff_Mul()[0]) for term in total.args}) == 1
-    return _common_factor_out(total) if is_even and len(total.args) < 4 and sp.count_ops(total) < 45 else total
+    return common_factor_out(total) if is_even and len(total.args) < 4 and sp.count_ops(total) < 45 else total
 
 
+@functools.lru_cache(maxsize=4096)
 def _with_squares(expr: sp.Expr) -> sp.Expr:
     """(a − b·c)(a + b·c) as a² − b²c²."""
-    if not expr.has(c) or expr.is_Atom:
+    if expr.is_Atom or expr.func in (Phi, Phi2):  # Their arguments are written so already.
         return expr
     arguments = [_with_squares(argument) for argument in expr.args]
-    if not expr.is_Mul:
-        return expr.func(*arguments)
-    powers = dict(factor.as_base_exp() for factor in arguments if factor.is_Add or factor.is_Pow)
-    for base, exponent in list(powers.items()):
+    sums = [f for f in arguments if (f.base if f.is_Pow else f).is_Add and f.has(c)] if expr.is_Mul else []
+    powers = dict(factor.as_base_exp() for factor in sums)
+    for base, exponent in list(powers.items()) if len(sums) > 1 else ():
         mirror = base.xreplace({c: -c})
-        if base.is_Add and mirror != base and base in powers and powers.get(mirror) == exponent:
+        if mirror != base and base in powers and powers.get(mirror) == exponent:
             even, odd = base.as_independent(c, as_Add=True)
             del powers[base], powers[mirror]
             powers[even**2 - odd**2] = exponent
-    return _product(*(f for f in arguments if not (f.is_Add or f.is_Pow)), *(base**e for base, e in powers.items()))
+    if len(powers) == len(sums) and tuple(arguments) == expr.args:
+        return expr
+    if not expr.is_Mul:
+        return expr.func(*arguments)
+    return product(*(f for f in arguments if f not in sums), *(base**e for base, e in powers.items()))
 
 
-def _product(*factors: sp.Expr) -> sp.Expr:
+def product(*factors: sp.Expr) -> sp.Expr:
     """A product in which SymPy does not spread a number over a sum."""
-    parts = [factor.as_coeff_Mul() for factor in factors]
-    number, rest = sp.Mul(*(part[0] for part in parts)), sp.Mul(*(part[1] for part in parts))
+    number, others = sp.S.One, []
+    for factor in itertools.chain(*map(sp.Mul.make_args, factors)):
+        if factor.is_Rational:
+            number *= factor
+        else:
+            others.append(factor)
+    if not (whole := sp.Mul(number, *others)).is_Add:
+        return whole
+    rest = sp.Mul(*others)
     return sp.Mul(number, rest, evaluate=False) if rest.is_Add and abs(number) != 1 and number != 0 else number * rest

@@ -1,80 +1,211 @@
-"""The laws of an activation as a page."""
+"""Formulas as a page: their closed forms, or an appendix that derives them."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation
 from symgeom.arguments import Kind
 from symgeom.display import text
+from symgeom.display.blocks import Cite, Equation, Span, Statement
 from symgeom.display.document import Document
-from symgeom.display.naming import LINE, width
+from symgeom.display.layout import LINE, halved, width
+from symgeom.display.naming import labelled
+from symgeom.display.notation import Notation, NotationChoice
+from symgeom.display.style import IMAGE, Call, Letter, ordered_terms
+from symgeom.errors import SymgeomError
 from symgeom.gaussian.language import phi
+from symgeom.gaussian.steps import By, Step
+from symgeom.laws import narration
 from symgeom.laws.definitions import coordinate_definitions
-from symgeom.laws.formula import Formula
+from symgeom.laws.narration import Passage
 from symgeom.special import Phi, Phi2, sigmoid, softplus
 from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2, u, v, weight_var, x, x1, x2
 
-_h, _k, _rho = sp.symbols("h k rho")
-_GLOSSARY = {
+if TYPE_CHECKING:
+    from symgeom.laws.formula import Formula
+
+# The place of each series that is given where there is no closed form, and the power of its error.
+_SERIES = {sp.S.Zero: 4, sp.oo: 1}
+_WIDEST_COEFFICIENT = 3 * LINE
+
+
+def _is(left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    return sp.Eq(left, right, evaluate=False)
+
+
+_y, _z, _rho = map(Letter, ("y", "z", "rho"))
+_GLOSSARY: dict[type, tuple[Span, ...]] = {
     Phi: (Phi(x), " is the standard normal CDF. "),
-    Phi2: (Phi2(_h, _k, _rho), " is the CDF of two standard normals with correlation ", _rho, ". "),
-    sigmoid: (sp.Eq(sigmoid(x), sigmoid(x).rewrite(sp.exp), evaluate=False), ". "),
-    softplus: (sp.Eq(softplus(x), softplus(x).rewrite(sp.exp), evaluate=False), ". "),
+    Phi2: (Phi2(_y, _z, _rho), " is the CDF of two standard normals with correlation ", _rho, ". "),
+    sigmoid: (_is(sigmoid(x), sigmoid(x).rewrite(sp.exp)), ". "),
+    softplus: (_is(softplus(x), softplus(x).rewrite(sp.exp)), ". "),
     sp.Heaviside: (sp.Heaviside(x), " is the unit step. "),
+    sp.DiracDelta: (sp.DiracDelta(x), " is Dirac's delta. "),
 }
 
 
 def title(activation: Activation) -> str:
     """Which φ was read, on one line."""
-    return (
-        f"{activation.name}: " if activation.name else ""
-    ) + f"φ({'x1, x2' if activation.is_gated else 'x'}) = {text.inline(activation.shown)}"
+    return f"{activation.name}: " * bool(activation.name) + text.inline(_is(_phi(activation), activation.shown))
 
 
-def of_laws(activation: Activation, formulas: list[Formula], steps: bool) -> Document:
-    page = Document()
-    page.heading(1, f"Mean-field laws of {activation.name or 'an activation'}")
-    page.equation(phi(x1, x2) if activation.is_gated else phi(x), activation.shown)
-    shown = [activation.shown, *(formula.shown for formula in formulas)]
-    notation(
-        page,
-        shown + [e for f in formulas for step in (f.steps if steps else ()) for pair in step.equations for e in pair],
+def _phi(activation: Activation) -> sp.Expr:
+    return phi(x1, x2) if activation.is_gated else phi(x)
+
+
+def of_formulas(
+    activation: Activation | None, formulas: Sequence["Formula"], steps: bool, notation: NotationChoice = "amari"
+) -> Document:
+    """The same input gives the same labels, and another input gives others."""
+    chosen, name = Notation.of(notation), activation and activation.name
+    mark = hashlib.sha256(
+        repr(([f.definition.expr for f in formulas], [f.definition.assumed for f in formulas], steps, chosen)).encode()
     )
-    for formula in formulas:
-        quantity = formula.definition
-        page.heading(
-            2, quantity.description.rstrip(".") + ", ", sp.Eq(formula.symbol, quantity.general, evaluate=False)
+    page = Document(
+        notation=chosen, prefix=f"{re.sub('[^A-Za-z0-9]+', '-', name or 'phi').strip('-')}-{mark.hexdigest()[:6]}"
+    )
+    page.heading(1, f"Mean-field laws of {name or 'an activation'}" if activation else "A Gaussian mean")
+    if activation:
+        page.blocks.append(Equation((_phi(activation), activation.shown), key=phi, name="phi"))
+    if (assumed := sp.And(*(formula.definition.assumed for formula in formulas))) != sp.true:
+        page.say("It is assumed that ", assumed, ".")
+    derived = narration.derivations(formulas) if steps else []
+    all_steps = [step for _, passages in derived for passage in passages for step in passage.steps]
+    shown = [*([activation.shown] if activation else ()), *(formula.shown for formula in formulas)]
+    glossary(page, [*shown, *(labelled(side) for step in all_steps for side in step.shown)])
+    if activation and activation.is_gated:
+        page.say(
+            *(
+                "The two inputs of ",
+                sp.Symbol("phi"),
+                " are independent copies of the pre-activation, so that a mean is ",
+            ),
+            "a sum of products of two means. A product of two derivatives is summed over the inputs.",
         )
-        page.equation(formula.symbol, formula.shown)
-        if formula.note:
-            page.say(f"{'Here' if formula.shown.is_infinite else 'Where it is not finite,'} {formula.note}.")
-        if not formula.closed_form:
-            page.say("No closed form is known to the calculus; the expectation is evaluated by quadrature.")
-    for formula in formulas if steps else ():
-        page.heading(2, "Derivation of ", formula.symbol)
-        for before, step in zip((None, *formula.steps), formula.steps, strict=False):
-            if before is None or before.text != step.text:
-                page.say(f"{step.rule}. {step.text}")
-            short = [pair for pair in step.equations[:-1] if width(pair[1]) < LINE / 3]
-            if short:
-                page.say("With ", *(span for pair in short for span in (sp.Eq(*pair, evaluate=False), ", ")))
-            for left, right in (pair for pair in step.equations if pair not in short):
-                page.equation(left, right)
+    if steps and not all(formula.closed_form for formula in formulas):
+        page.say(
+            "A mean that remains in a result has no closed form that the calculus knows. The series are asymptotic."
+        )
+    if steps:
+        _lemmas(page, all_steps)
+    for formula, passages in derived or [(formula, []) for formula in formulas]:
+        _section(page, formula, passages)
     return page
 
 
-def notation(page: Document, expressions: list[sp.Expr]) -> None:
-    def equals(left: sp.Expr, right: sp.Expr) -> sp.Expr:
-        return sp.Eq(left, right, evaluate=False)
-
+def glossary(page: Document, expressions: list[sp.Expr]) -> None:
+    """The symbols, and those of the functions that occur in these expressions."""
     variance = coordinate_definitions(Kind.ONE_POINT)[q]
-    by_overlap, by_distance = (
-        coordinate_definitions(kind)[c].subs(variance, q) for kind in (Kind.OVERLAP, Kind.DISTANCE)
-    )
+    by_overlap = coordinate_definitions(Kind.OVERLAP)[c].subs(variance, q)
+    by_distance = 1 - sp.factor(1 - coordinate_definitions(Kind.DISTANCE)[c]).subs(variance, q)
     page.heading(2, "Notation")
     page.say(
         *("Weights have variance ", weight_var, " over the fan-in, and biases ", bias_var, ". Two inputs of activity "),
         *(activity, " have overlap ", overlap, " and distance ", distance, ". Their pre-activations ", u, " and ", v),
-        *(" are centred Gaussians of variance ", equals(q, variance), " and correlation ", equals(c, by_overlap)),
-        *(", or ", equals(c, by_distance), ". In the kernels their variances are ", q1, " and ", q2, ". "),
+        *(" are centred Gaussians of variance ", _is(q, variance), " and correlation ", _is(c, by_overlap)),
+        *(", or ", _is(c, by_distance), ". In a kernel, such as ", Call(sp.Symbol("kernel"), q1, q2, c)),
+        *(", their variances are ", q1, " and ", q2, ". "),
         *(span for function, spans in _GLOSSARY.items() if any(e.has(function) for e in expressions) for span in spans),
     )
+
+
+def _lemmas(page: Document, steps: list[Step]) -> None:
+    """Those that the steps use."""
+    from symgeom.display.lemmas import LEMMAS, F  # SymPy takes a while to build them.
+
+    rules = {step.rule for step in steps} & LEMMAS.keys()
+    rules |= {needed for rule in rules for needed in LEMMAS[By(rule)].needs}
+    if not rules:
+        return
+    is_halved = any(halved(labelled(side)).has(IMAGE) for step in steps for side in step.shown)
+    page.heading(2, "Lemmas")
+    page.say(
+        *("They are stated for a pair of variances ", q1, " and ", q2, "; for one variable, leave ", v, " out. "),
+        *(F, " is any function for which the means exist, and derivatives are those of distributions. "),
+        "Indices on a mean E give other variances and, last, another correlation. Over an equals sign stands the ",
+        "lemma (L) or the equations by which it holds; without a mark, it is algebra. Any equation stays true when ",
+        *(sp.Tuple(u, q1), " and ", sp.Tuple(v, q2), " are exchanged, so of two such images only one is given."),
+        *(" In a sum, ", IMAGE, " is the image of the other terms of its bracket, with their names written out.")
+        * is_halved,
+    )
+    for rule, lemma in LEMMAS.items():
+        for index, part in enumerate(lemma.statement if rule in rules else ()):
+            if not isinstance(part, tuple):
+                page.equation(part.lhs, part.rhs)
+                continue
+            spans = tuple(Cite(span) if isinstance(span, By) else span for span in part)
+            page.say(*spans) if index else page.blocks.append(Statement(rule, lemma.title, spans))
+
+
+def _section(page: Document, formula: "Formula", passages: list[Passage]) -> None:
+    definition, name = formula.definition, formula.name * bool(formula.symbol.is_Symbol)
+    words = definition.description.rstrip(".") or "A formula"
+    is_defined_here = not passages and formula.symbol != definition.general
+    page.heading(2, words, *((", ", _is(formula.symbol, definition.general)) if is_defined_here and name else ()))
+    equations = [(passage, equation) for passage in passages for equation in _equations(formula, passage)]
+    equations = _joined(equations) or [(Passage(()), Equation((formula.symbol, formula.shown), key=formula.symbol))]
+    case, previous = sp.true, None
+    for passage, equation in equations:
+        is_own = equation.sides[0] == formula.symbol
+        if passage.case != case:
+            page.say(*(("If ", passage.case, ", then") if passage.case != sp.true else ("In all,",)))
+        elif previous and is_own != (previous.sides[0] == formula.symbol):
+            page.say("So" if is_own else "Here")
+        case, previous = passage.case, equation
+        is_last = equation is equations[-1][1]
+        page.blocks.append(Equation(equation.sides, equation.cites, equation.key, name * is_last, bool(passages)))
+    if formula.note:
+        page.say(f"{'Here' if formula.shown.is_infinite else 'Where it is not finite,'} {formula.note}.")
+    if not formula.closed_form and not passages:
+        page.say("No closed form is known to the calculus; the expectation is evaluated by quadrature.")
+    elif not formula.closed_form and not passages[0].is_reference:
+        _series(page, formula)
+
+
+def _equations(formula: "Formula", passage: Passage) -> Iterator[Equation]:
+    # A long closed form that only puts in others is not printed again.
+    is_cut = passage.is_reference and (width(formula.shown) > LINE or not formula.closed_form)
+    for step in passage.steps[:1] if is_cut else passage.steps:
+        sides = tuple(map(labelled, step.shown[:2] if is_cut else step.shown))
+        cites = ((step.rule, *step.uses), *[()] * (len(sides) - 2))
+        if sides[0] == formula.definition.general != formula.symbol:
+            sides, cites = (formula.symbol, *sides), ((), *cites)
+        yield Equation(sides, cites, step.shown[0])
+
+
+def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Equation]]:
+    """An equation that starts where the last one ended continues it."""
+    chains: list[tuple[Passage, Equation]] = []
+    for passage, equation in equations:
+        if chains and (last := chains[-1][1]).sides[-1] == equation.sides[0] and chains[-1][0].case == passage.case:
+            chains[-1] = passage, Equation(last.sides + equation.sides[1:], last.cites + equation.cites, last.key)
+        else:
+            chains.append((passage, equation))
+    return chains
+
+
+def _series(page: Document, formula: "Formula") -> None:
+    is_pair = formula.kind is Kind.TWO_POINTS and formula.symbol.is_Symbol
+    for point, order in _SERIES.items():
+        with suppress(SymgeomError):  # Not every formula has a series there.
+            series = _cut(formula.series("q", point, order), point)
+            page.say("As ", q, " tends to ", point, ",")
+            page.blocks.append(
+                Equation((Call(formula.symbol, q, q, c) if is_pair else formula.symbol, series), key=series)
+            )
+
+
+def _cut(series: sp.Expr, point: sp.Expr) -> sp.Expr:
+    """It ends before a coefficient that nobody would read."""
+    terms = ordered_terms(series)
+    for index, term in enumerate(terms if series.is_Add and terms[-1].is_Order else ()):
+        if width(term) > _WIDEST_COEFFICIENT:
+            power = term.as_independent(q)[1]
+            kept = [other for other in terms[:index] if other.as_independent(q)[1] != power]
+            return sp.Add(*kept, sp.Order(power, (q, point)), evaluate=False)
+    return series

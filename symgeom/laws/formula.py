@@ -15,14 +15,17 @@ from symgeom.arguments import MAX_DERIVATIVES, VARIANCES, Kind, whole
 from symgeom.codegen.loader import Compiled, load
 from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import python_name
-from symgeom.display import latex, text
+from symgeom.display import equations, text
+from symgeom.display.document import Document
+from symgeom.display.notation import Notation, NotationChoice
 from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.gaussian.expansion import expansion
 from symgeom.gaussian.expectation import all_means_in
 from symgeom.gaussian.language import Rate
 from symgeom.gaussian.reduction import Reduction
+from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
-from symgeom.laws import derivation, narration
+from symgeom.laws import derivation, documents, narration
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
@@ -112,7 +115,7 @@ class Formula:
     @cached_property
     def shown(self) -> sp.Expr:
         """`expr`, with long decimals kept whole for printing."""
-        return derivation.merged(self.solutions)
+        return shortened(derivation.merged(self.solutions))
 
     @cached_property
     def expr(self) -> sp.Expr:
@@ -136,8 +139,12 @@ class Formula:
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        """Its derivation."""
-        return tuple(narration.steps(self.definition, self.solutions))
+        """Its derivation: equations with a `rule`, an `lhs` and an `rhs`, the last of which is `expr`.
+
+        >>> [str(step.rule) for step in sg.derive("gelu").chi0.steps][1:3]
+        ["Stein's lemma", "Stein's lemma with a weight"]
+        """
+        return narration.steps([self])
 
     @cached_property
     def plan(self) -> Plan:
@@ -305,20 +312,31 @@ class Formula:
         plan = self.plan_for(target_name(target)).renamed(self.name if name is None else self.named(name).name)
         return module([plan], text.inline(self.activation.shown if self.activation else self.symbol), target)
 
-    def latex(self) -> str:
-        r"""The equation for math mode, broken into lines where it is long.
+    def latex(self, steps: bool = False, notation: NotationChoice = "amari") -> str:
+        r"""The equation for math mode, broken into lines where it is long; or, with `steps`, its derivation as a
+        fragment for the body of a document. `notation` is as in `Laws.latex`.
 
-        >>> print(sg.derive("relu").chi1.latex())
-        \chi_{1} = \frac{\sigma^{2}}{2}
+        >>> print(sg.derive("relu").chi1.latex(notation="poole"))
+        \chi_{1} = \frac{\sigma_w^{2}}{2}
         """
-        return latex.fragment(self.symbol, self.shown)
+        if steps:
+            return self.document(steps, notation).latex(fragment=True)
+        return equations.in_math_mode((self.symbol, self.shown), Notation.of(notation))
+
+    def document(self, steps: bool = False, notation: NotationChoice = "amari") -> Document:
+        """A page with this formula, or with its derivation. It prints as text, and Jupyter shows it.
+
+        >>> "Stein's lemma" in sg.derive("gelu").chi0.document(steps=True).markdown()
+        True
+        """
+        return documents.of_formulas(self.activation, [self], steps, notation)
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self.latex()}$"
 
     def __repr__(self) -> str:
         remark = self.note or ("" if self.closed_form else "no closed form")
-        return text.equation(self.symbol, self.shown) + (f"\n    ({remark})" if remark else "")
+        return equations.in_text((self.symbol, self.shown)) + (f"\n    ({remark})" if remark else "")
 
     def _variable(self, name: str | sp.Symbol) -> sp.Symbol:
         known = {name: ARGUMENTS[name] for name in self.kind.value}

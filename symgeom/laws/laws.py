@@ -11,11 +11,13 @@ from symgeom.activation.cases import NeedsValues, explore
 from symgeom.activation.gated import products
 from symgeom.activation.reading.reader import Activation, read
 from symgeom.display.document import Document
+from symgeom.display.notation import NotationChoice
 from symgeom.errors import ArgumentError, ReadingError
 from symgeom.gaussian.integrands import pieces_of
 from symgeom.gaussian.language import PHI, Applied, Mean
 from symgeom.gaussian.reduction import Reduction
-from symgeom.laws import documents
+from symgeom.gaussian.steps import Step
+from symgeom.laws import documents, narration
 from symgeom.laws.definitions import Definition
 from symgeom.laws.formula import Formula, Number
 from symgeom.laws.texts import LAWS, law, law_name, read_assumption, read_formula, read_integrand
@@ -90,15 +92,37 @@ class Laws:
         plans = [formula.plan_for(target_name(target)) for formula in self]
         return module(plans, documents.title(self.activation), target)
 
-    def latex(self, steps: bool = False, fragment: bool = False) -> str:
-        """A whole LaTeX document, or its body."""
-        return self.document(steps).latex(fragment)
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The steps of the appendix, in which the kernel is derived once and the other laws refer to it."""
+        return narration.steps(list(self))
 
-    def markdown(self, steps: bool = False) -> str:
-        return self.document(steps).markdown()
+    def latex(self, steps: bool = False, fragment: bool = False, notation: NotationChoice = "amari") -> str:
+        r"""A whole LaTeX document, or with `fragment` its body; with `steps`, an appendix that derives the laws.
 
-    def document(self, steps: bool = False, only: Sequence[str] = ()) -> Document:
-        return documents.of_laws(self.activation, [self.formula(text) for text in only] or list(self), steps)
+        `notation` is "amari", "poole", or a mapping from our names to LaTeX.
+
+        >>> r"\chi_{0} &= \frac{\tau}{2}" in sg.derive("relu").latex(notation={"q": r"\tau"})
+        True
+        """
+        return self.document(steps, notation=notation).latex(fragment)
+
+    def markdown(self, steps: bool = False, notation: NotationChoice = "amari") -> str:
+        """The same page as `latex` gives, for GitHub.
+
+        >>> sg.derive("relu").markdown().splitlines()[0]
+        '# Mean-field laws of relu'
+        """
+        return self.document(steps, notation=notation).markdown()
+
+    def document(self, steps: bool = False, only: Sequence[str] = (), notation: NotationChoice = "amari") -> Document:
+        """The page itself, which prints as text and which Jupyter shows. `only` names its laws, or spells formulas.
+
+        >>> print(sg.derive("relu").document(steps=True, only=["chi1"]).text().splitlines()[-1].strip())
+        = σ²/2
+        """
+        formulas = list(dict.fromkeys(map(self.formula, only))) or list(self)
+        return documents.of_formulas(self.activation, formulas, steps, notation)
 
     def _repr_markdown_(self) -> str:
         return self.document().markdown(fenced=False)

@@ -11,6 +11,7 @@ from support import ROOT
 
 import symgeom as sg
 from symgeom.activation.reading.catalogue import NAMES
+from symgeom.display.document import PREAMBLE
 
 FOLDER = ROOT / "derivations"
 STALE = "stale: run python derivations/regenerate.py"
@@ -22,15 +23,14 @@ def compile_latex(source, folder):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "page.tex"]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     assert result.returncode == 0, result.stdout[-1500:]
-    assert re.findall(r"Overfull \\[hv]box.*", result.stdout) == []
+    assert re.findall(r"Overfull \\[hv]box.*|.*multiply.defined.*", result.stdout) == []
+    return result.stdout
 
 
 @needs_latex
 @pytest.mark.parametrize(
     "phi",
     [
-        "hardswish",
-        "selu",
         "mish",
         "softsign",
         "snake",
@@ -43,6 +43,49 @@ def compile_latex(source, folder):
 )
 def test_a_derivation_compiles_and_fits_the_page(phi, tmp_path):
     compile_latex(sg.derive(phi).latex(steps=True), tmp_path)
+
+
+@needs_latex
+@pytest.mark.parametrize(
+    ("phi", "most"), [("gelu", 4), ("max(x, a*x)", 5), ("elu", 7), ("selu", 8), ("hardswish", 9), ("xielu", 11)]
+)
+def test_an_appendix_is_short(phi, most, tmp_path):
+    compile_latex(source := sg.derive(phi).latex(steps=True), tmp_path)
+    log = compile_latex(source, tmp_path)
+    assert "undefined" not in log and int(re.search(r"\((\d+) pages", log)[1]) <= most
+
+
+@needs_latex
+def test_fragments_share_a_document(tmp_path):
+    laws = sg.derive("gelu")
+    fragments = [
+        laws.latex(steps=True, fragment=True),
+        laws.latex(steps=True, fragment=True, notation="poole"),
+        laws.latex(fragment=True),
+        laws.formula("3*E[phi'(u)^4]/E[phi'(u)^2]^2 - 1").latex(steps=True),
+        sg.derive("relu(x - 1)").latex(steps=True, fragment=True),
+        sg.derive("relu(x + 1)").latex(steps=True, fragment=True),
+    ]
+    source = PREAMBLE + "\\begin{document}\n" + "".join(fragments) + "\\end{document}\n"
+    compile_latex(source, tmp_path)
+    assert "undefined" not in compile_latex(source, tmp_path)
+
+
+def test_only_the_lemmas_that_are_used_are_stated_and_every_format_has_them():
+    page = sg.derive("normal_cdf").chi0.document(steps=True)
+    for source in (page.latex(), page.markdown(), page._repr_markdown_(), page.text()):
+        assert source.count("Orthant probabilities") == 1 and "Stein" not in source
+
+
+def test_a_symmetric_half_and_a_long_constant_are_written_once():
+    source = sg.derive("selu").latex(steps=True)
+    assert source.count("1.6732632423543772848170429916717") == 1
+    assert source.count(r"+ (1 \leftrightarrow 2)") >= 3
+
+
+def test_without_a_closed_form_there_are_series():
+    text = sg.derive("tanh").chi0.document(steps=True).text()
+    assert "E[tanh(u)²]" in text and "q − 2q² + 17q³/3 + O(q⁴)" in text and "1 − √2/√(π·q) + O(1/q)" in text
 
 
 @needs_latex
@@ -66,6 +109,7 @@ def test_the_generated_files_are_current():
     script = runpy.run_path(str(FOLDER / "regenerate.py"))
     assert (FOLDER / "README.md").read_text(encoding="utf-8") == script["index"](), STALE
     assert (FOLDER / "closed_forms.tex").read_text(encoding="utf-8") == script["closed_forms"](), STALE
+    assert (FOLDER / "paper_steps.tex").read_text(encoding="utf-8") == script["paper_steps"]().latex(), STALE
     assert {path.stem for path in (FOLDER / "activations").iterdir()} == set(NAMES), STALE
     for name in NAMES:
         assert (

@@ -1,0 +1,62 @@
+"""What a page is made of."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import sympy as sp
+
+
+@dataclass(frozen=True)
+class Cite:
+    """The number of the lemma or equation that has this key."""
+
+    key: Hashable
+
+
+Span = str | sp.Basic | Cite
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Text, with SymPy objects for the mathematics in it."""
+
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The first paragraph of a numbered lemma."""
+
+    key: Hashable
+    title: str
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Equation:
+    """sides[0] = sides[1] = …. Over each equals sign stand the numbers of the lemma or equations that it `cites`.
+
+    With a `key` it has a number, and in LaTeX a label, which ends in `name` if it has one.
+    """
+
+    sides: tuple[sp.Expr, ...]
+    cites: tuple[tuple[Hashable, ...], ...] = ()
+    key: Hashable | None = None
+    name: str = ""
+    is_halved: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Plain text; the first row is the header."""
+
+    rows: tuple[tuple[str, ...], ...]
+
+
+Block = Heading | Paragraph | Statement | Equation | Table

@@ -1,0 +1,159 @@
+"""Equations broken into lines, with their named parts defined below them: for a terminal, and for amsmath."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symgeom.display import latex, style, text
+from symgeom.display.layout import GAP, LINE, width
+from symgeom.display.naming import Definitions, Namer
+from symgeom.display.notation import AMARI, Notation
+
+_COLUMNS = 100
+# The room that the word "where" or a short left side takes, and that of a number over an equals sign.
+_WHERE, _MARK = 40, 12
+# For one term. It does not depend on the other equations of a display, so that the terms can be named first.
+_ROOM = LINE - _WHERE - _MARK
+
+
+@dataclass(frozen=True)
+class Chain:
+    """sides[0] = sides[1] = …, with a mark for each equals sign that says why it holds."""
+
+    sides: tuple[sp.Expr, ...]
+    marks: tuple[str, ...]
+    definitions: Definitions
+
+    @classmethod
+    def of(cls, sides: Sequence[sp.Expr], namer: Namer) -> "Chain":
+        shown, definitions = namer.shortened(list(sides), _ROOM)
+        return cls(tuple(shown), ("",) * (len(sides) - 1), definitions)
+
+    def marked(self, marks: Sequence[str]) -> "Chain":
+        return replace(self, marks=tuple(marks))
+
+
+def _on_its_own(sides: Chain | Sequence[sp.Expr], notation: Notation) -> Chain:
+    return sides if isinstance(sides, Chain) else Chain.of(sides, Namer(sp.Tuple(*sides).atoms(sp.Symbol), notation))
+
+
+def in_text(chain: Chain | Sequence[sp.Expr], notation: Notation = AMARI) -> str:
+    chain = _on_its_own(chain, notation)
+    printer = text.Printer(notation)
+    head, lines = printer.doprint(chain.sides[0]), []
+    indent = " " * min(len(head), 8)
+    for side, mark in zip(chain.sides[1:], chain.marks, strict=True):
+        for value, when in style.branches(side):
+            words = [word for word, _ in printer.pieces(value, _ROOM)]
+            words += ([] if when is None else [f"  {printer.condition(when)}"]) + ([f"  [{mark}]"] if mark else [])
+            lines += _wrapped((indent if lines else head) + " =", words)
+    for index, (name, value) in enumerate(chain.definitions):
+        words = [word for word, _ in printer.pieces(value, _ROOM)]
+        lines += _wrapped(f"    {'     ' if index else 'where'} {printer.doprint(name)} =", words)
+    return "\n".join(lines)
+
+
+def _wrapped(head: str, words: list[str]) -> list[str]:
+    lines = [f"{head} {words[0]}"]
+    for word in words[1:]:
+        if len(lines[-1]) + len(word) >= _COLUMNS:
+            lines.append(" " * min(len(head), 16))
+        lines[-1] += f" {word}"
+    return lines
+
+
+def in_rows(chains: Sequence[Chain], notation: Notation = AMARI) -> list[tuple[list[str], list[str]]]:
+    """The rows of one aligned display: for each chain its own, and those that define its names."""
+    printer = latex.Printer(notation)
+    margin = max(width(chain.sides[0]) for chain in chains)
+    rights = [side for chain in chains for side in (*chain.sides[1:], *(value for _, value in chain.definitions))]
+    # Beside a wide left side, the equals signs are aligned only if no line has to break for it.
+    is_aligned = margin <= _WHERE or margin + max(map(width, rights)) + _MARK + GAP <= LINE
+    length, result = LINE - margin * is_aligned, []
+    for chain in chains:
+        rows = _Rows(printer, length)
+        rows.start(chain.sides[0], is_aligned)
+        for side, mark in zip(chain.sides[1:], chain.marks, strict=True):
+            rows.equals(side, mark)
+        named = _Rows(printer, length)
+        for index, (name, value) in enumerate(chain.definitions):
+            named.define(name, value, is_first=not index)
+        result.append((rows.rows, named.rows))
+    return result
+
+
+class _Rows:
+    """Fills rows that are `length` long after their alignment point."""
+
+    def __init__(self, printer: latex.Printer, length: float) -> None:
+        self.printer, self.length = printer, length
+        self.rows: list[str] = []
+        self._used, self._is_fresh, self._indent = 0.0, True, ""
+
+    def start(self, left: sp.Expr, is_aligned: bool) -> None:
+        if is_aligned:
+            self._new_row(f"{self.printer.shown(left)} &")
+        else:
+            self._new_row("&")
+            self._indent = r"\quad "
+            self._add(self.printer.pieces(left, _ROOM))
+
+    def define(self, name: sp.Expr, value: sp.Expr, is_first: bool) -> None:
+        shown = self.printer.shown(name)
+        if is_first or self._used + width(name) + width(value) + 3 * GAP > self.length:
+            self.rows[-1:] = [row + "," for row in self.rows[-1:]]
+            self._new_row(r"&\quad " + r"\text{where } " * is_first + shown, _WHERE + width(name))
+        else:
+            self.rows[-1] += rf", \quad {shown}"
+            self._used += width(name) + 2 * GAP
+        self._is_fresh, self._indent = True, r"\qquad "
+        self.equals(value, "")
+
+    def equals(self, side: sp.Expr, mark: str) -> None:
+        sign, cases = rf"\overset{{\text{{{mark}}}}}{{=}}" if mark else "=", style.branches(side)
+        # A mark is set small, and as wide as its numbers are.
+        lead = GAP + _MARK * len(re.findall(r"\{[^}]*\}|\d+", mark))
+        if len(cases) > 1 and all(width(value) + width(when) + 4 * GAP < _ROOM for value, when in cases):
+            lines = (rf"\displaystyle {self.printer.shown(value)} & {self._condition(when)}" for value, when in cases)
+            body = r" \\[1ex] ".join(lines)
+            if self._used + width(side) + lead > self.length:
+                self._new_row("&" + self._indent, GAP)
+            self._put(rf"{sign} \begin{{cases}} {body} \end{{cases}}", width(side) + lead)
+            self._is_fresh = False
+            return
+        for index, (value, when) in enumerate(cases):
+            (first, size), *rest = self.printer.pieces(value, _ROOM)
+            needed = size + (0 if self._is_fresh else sum(more for _, more in rest))
+            if index or (self._used + lead + needed > self.length and self._used > _WHERE):
+                self._new_row("&" + self._indent, GAP)
+            self._put(f"{sign} {first}", size + lead)
+            self._add(rest)
+            for k, option in enumerate(sp.Or.make_args(when) if when is not None else ()):
+                self._add([(rf"\qquad {self._condition(option, 'or' if k else 'if')}", width(option) + 4 * GAP)])
+        self._is_fresh = False
+
+    def _condition(self, when: sp.Basic, word: str = "if") -> str:
+        return r"\text{otherwise}" if when == sp.true else rf"\text{{{word} }} {self.printer.shown(when)}"
+
+    def _new_row(self, start: str, used: float = 0) -> None:
+        self.rows.append(start)
+        self._used = used
+
+    def _put(self, piece: str, size: float) -> None:
+        self.rows[-1] += piece if self.rows[-1].endswith(("&", " ")) else f" {piece}"
+        self._used += size
+
+    def _add(self, pieces: list[tuple[str, float]]) -> None:
+        for piece, size in pieces:
+            if self._used and self._used + size > self.length:
+                self._new_row(rf"&{self._indent}\quad ", 2 * GAP)
+            self._put(piece, size)
+
+
+def in_math_mode(chain: Chain | Sequence[sp.Expr], notation: Notation = AMARI) -> str:
+    [(rows, named)] = in_rows([_on_its_own(chain, notation)], notation)
+    if len(rows + named) == 1:
+        return rows[0].replace("&", "", 1)
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows + named) + "\n\\end{aligned}"

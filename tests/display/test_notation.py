@@ -1,0 +1,74 @@
+"""No two things are printed alike."""
+
+import re
+
+import pytest
+import sympy as sp
+
+import symgeom as sg
+from symgeom.display import latex, text
+from symgeom.display.layout import halved
+from symgeom.display.notation import Notation
+from symgeom.display.style import IMAGE, Bracket
+from symgeom.gaussian.steps import mirrored
+from symgeom.symbols import ARGUMENTS, parameter
+
+NOTATIONS = ["amari", "poole", {"q": r"\kappa", "c": r"\rho", "kernel": "h", "weight_var": "a^2"}]
+NAMES = "sigma sigma_A sigma_b sigma_w A C D K E e delta psi xi chi0 chi_1 q_1 kappa rho h a Theta varphi"
+
+
+@pytest.mark.parametrize("choice", NOTATIONS, ids=str)
+def test_a_parameter_never_looks_like_a_symbol_of_ours(choice):
+    notation = Notation.of(choice)
+    ours = [*ARGUMENTS.values(), *sp.symbols("chi0 chi1 psi xi kernel phi Heaviside"), sp.E]
+    for printer, fixed in ((latex, {r"\delta"}), (text, {"E"})):
+        looks = {printer.inline(power, notation) for s in ours for power in (s, sp.sqrt(s))} | fixed
+        theirs = {printer.inline(parameter(name) ** n, notation) for name in NAMES.split() for n in (1, 2)}
+        assert not {re.sub("[{}]", "", look) for look in looks} & {re.sub("[{}]", "", look) for look in theirs}
+
+
+def test_sigma_and_twins_are_told_apart():
+    assert sg.derive("sigma*x").chi1.latex() == r"\chi_{1} = \sigma_{\varphi}^{2}\,\sigma^{2}"
+    assert sg.derive("sigma*x").chi1.latex(notation="poole") == r"\chi_{1} = \sigma^{2}\,\sigma_w^{2}"
+    twins = sg.derive("a1*x + a_1").chi0.latex()
+    assert r"\mathit{a1}" in twins and twins.count("a_{1}") == 1
+
+
+@pytest.mark.parametrize("steps", [False, True])
+def test_a_helper_is_defined_once_and_takes_no_letter_of_a_parameter(steps):
+    page = sg.derive("selu(x) + kappa + h + F*x").document(steps).text()
+    defined = re.findall(r"^ +(?:where| {5}) (\S+) =", page, re.M)
+    assert len(defined) == len(set(defined)) >= 2
+    assert not [name for name in defined if name[0] in "κh"] and "F(u" not in page
+
+
+def test_a_mapping_renames_everywhere():
+    source = sg.derive("gelu").latex(steps=True, notation={"q": "q^{*}", "c": r"\varrho", "phi": "f"})
+    assert r"\sigma_A" not in source and r"\varphi" not in source and r"\left(q^{*}\right)^{2}" in source
+
+
+@pytest.mark.parametrize(
+    ("notation", "message"),
+    [
+        ("pool", "amari or poole"),
+        ({"sigma": "s"}, "our names are"),
+        ({"q": "A"}, "both be printed"),
+        ({"q": r"\sqrt{q"}, "one symbol"),
+        ({"q": "q$ %"}, "one symbol"),
+        ({"q": 3}, "one symbol"),
+    ],
+)
+def test_a_bad_notation_is_refused(notation, message):
+    with pytest.raises(sg.ArgumentError, match=message):
+        sg.derive("relu").latex(notation=notation)
+
+
+@pytest.mark.parametrize("phi", ["elu", "selu", "hardswish", "relu6"])
+def test_a_half_and_its_image_are_the_whole(phi):
+    def whole(total):
+        half = total - IMAGE
+        return half + mirrored(half)
+
+    kernel = sg.derive(phi).kernel.expr
+    restored = halved(kernel).replace(lambda e: e.is_Add and IMAGE in e.args, whole).replace(Bracket, lambda e: e)
+    assert halved(kernel).has(IMAGE) and sp.expand(mirrored(restored) - mirrored(kernel)) == 0

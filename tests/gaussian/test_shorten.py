@@ -1,0 +1,77 @@
+"""Printed forms are equal to the derived ones, and as short as those in the literature."""
+
+import pytest
+import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import EFFORT, agrees
+
+import symgeom as sg
+from symgeom.gaussian.fractions import Field, factored
+from symgeom.gaussian.shorten import shortened, size
+from symgeom.special import Phi
+from symgeom.symbols import c, parameter, q, q1, q2
+
+a = parameter("a")
+POINT = {
+    a: sp.Rational(-3, 7),
+    q: sp.Rational(5, 3),
+    q1: sp.Rational(2, 7),
+    q2: sp.Rational(9, 4),
+    c: sp.Rational(-2, 5),
+}
+r, sine = c * sp.sqrt(q1) * sp.sqrt(q2), sp.sqrt(1 - c**2)
+D = (1 + q1) * (1 + q2)
+PUBLISHED = [
+    ("relu", "kernel", sp.sqrt(q1 * q2) * (sine + (sp.pi - sp.acos(c)) * c) / (2 * sp.pi)),
+    ("max(x, a*x)", "psi", c + (1 - a) ** 2 * (sine - c * sp.acos(c)) / (sp.pi * (1 + a**2))),
+    (
+        "max(x, a*x)",
+        "kernel",
+        a * r + (1 - a) ** 2 * sp.sqrt(q1 * q2) * (sine + (sp.pi - sp.acos(c)) * c) / (2 * sp.pi),
+    ),
+    ("erf", "kernel", 2 * sp.asin(2 * r / sp.sqrt((1 + 2 * q1) * (1 + 2 * q2))) / sp.pi),
+    ("sin", "kernel", sp.exp(-(q1 + q2) / 2) * sp.sinh(r)),
+    ("snake", "derivative_kernel", 1 + sp.exp(-2 * (q1 + q2)) * sp.sinh(4 * r)),
+    (
+        "gelu",
+        "kernel",
+        r / 4
+        + r * sp.atan(r / sp.sqrt(D - r**2)) / (2 * sp.pi)
+        + q1 * q2 * (1 + c**2 + q1 + q2 + q1 * q2 * (1 - c**2)) / (2 * sp.pi * D * sp.sqrt(D - r**2)),
+    ),
+]
+
+
+def at_point(expr):
+    return expr.xreplace(POINT).evalf(40)
+
+
+@pytest.mark.parametrize(("phi", "name", "published"), PUBLISHED, ids=[f"{row[0]} {row[1]}" for row in PUBLISHED])
+def test_forms_are_as_short_as_the_usual_ones(phi, name, published):
+    ours = sg.derive(phi)[name].expr
+    assert agrees(at_point(ours), at_point(published), 30)
+    assert size(ours) <= size(published)
+
+
+FACTORS = [a, q, c, 1 - a, 1 + q, -1 - c, sine, sp.sqrt(q), sp.pi, sp.sqrt(2), sp.acos(-c), Phi(-sp.sqrt(q))]
+FACTORS += [sp.exp(c * q - q), sp.exp(-c * q - q), sp.sqrt(1 + 2 * q), c + sp.asin(c)]
+numbers = st.sampled_from([1, -1, 2, -6, sp.Rational(1, 2), sp.Rational(-3, 4)])
+powers = st.builds(pow, st.sampled_from(FACTORS), st.sampled_from([1, 1, 1, 2, -1]))
+sums = st.lists(st.builds(lambda n, fs: sp.Mul(n, *fs), numbers, st.lists(powers, max_size=4)), min_size=1, max_size=6)
+
+
+@settings(max_examples=120 * EFFORT)
+@given(sums, powers)
+def test_shortening_keeps_the_value(terms, factor):
+    expr = factor * sp.Add(*terms)
+    short = shortened(expr)
+    assert size(short) <= size(expr) and abs(at_point(short) - at_point(expr)) < 1e-30
+
+
+@settings(max_examples=60 * EFFORT)
+@given(st.lists(st.tuples(numbers, st.lists(st.sampled_from([a, q, c]), max_size=3)), min_size=1, max_size=4))
+def test_the_quick_factorisation_is_sympys(terms):
+    if polynomial := Field([a, q, c])(sp.Add(*(sp.Mul(number, *factors) for number, factors in terms))).top:
+        (unit, factors), (own_unit, own) = polynomial.factor_list(), factored(polynomial)
+        assert (own_unit, set(own)) == (unit, set(factors))
