@@ -1,8 +1,10 @@
 """Equal forms of an expression that lose fewer digits in floating point."""
 
+import itertools
+
 import sympy as sp
 
-from symgeom.special import Phi2
+from symgeom.special import Phi, Phi2
 from symgeom.symbols import c, q1, q2, x
 
 one_minus_c, one_plus_c = sp.Symbol("one_minus_c", positive=True), sp.Symbol("one_plus_c", positive=True)
@@ -16,7 +18,18 @@ _MAX_REGROUPED = 60
 def stabilised(expr: sp.Expr) -> sp.Expr:
     """The same value, in the form that rounds least and repeats least work."""
     near_one = {1 - c: one_minus_c, 1 + c: one_plus_c, 1 - c**2: group(one_minus_c * one_plus_c)}
-    return _rewritten(expr.xreplace(near_one | {-key: -value for key, value in near_one.items()}))
+    return _rewritten(_fewer_orthants(expr).xreplace(near_one | {-key: -value for key, value in near_one.items()}))
+
+
+def _fewer_orthants(expr: sp.Expr) -> sp.Expr:
+    """Two orthants that make up a half-plane cost only one."""
+    orthants, known = sorted(expr.atoms(Phi2), key=sp.default_sort_key), {}
+    for first, second in itertools.combinations(orthants, 2):
+        h, k, rho = first.args
+        for edge, other in ((h, Phi2(h, -k, -rho)), (k, Phi2(-h, k, -rho))):
+            if second == other and first not in known:
+                known[second] = group(Phi(edge) - first)
+    return expr.xreplace(known)
 
 
 def _rewritten(expr: sp.Basic) -> sp.Basic:

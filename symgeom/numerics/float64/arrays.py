@@ -3,10 +3,10 @@
 import itertools
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,16 @@ import numpy as np
 from symgeom.arguments import VARIANCES, check_names, coordinates, violations, with_both_variances
 from symgeom.errors import ArgumentError
 from symgeom.numerics.blueprint import Law
-from symgeom.numerics.float64.bounds import Point
+from symgeom.numerics.float64.bounds import Point, picked
 from symgeom.numerics.float64.evaluator import Evaluator
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.float64.means import Forecast, angle_of
+from symgeom.numerics.float64.scalar import at_one_point
+from symgeom.numerics.float64.single import KEPT_MEANS
 
 # Closed forms want blocks that fit the cache; tables want longer ones, to spread their overhead.
 _BLOCKS = {True: 2**15, False: 2**17}
+_BLOCKS_TOGETHER = 32  # whose few delicate points are done in one go
 _WORTH_A_THREAD = 2**17
 _USUAL_VARIANCES = (1e-8, 1e8)
 # More threads than this would only wait for the interpreter.
@@ -28,13 +31,22 @@ WORKERS = min(os.cpu_count() or 1, 4)
 
 
 def real_array(value: Any, name: str) -> Array:
+    """A tensor is read as the numbers that it holds, unless that would silently cut a gradient."""
+    if getattr(value, "requires_grad", False):
+        raise ArgumentError(f"{name} requires a gradient, which NumPy would lose: detach it, or use .code('torch')")
     try:
-        array = np.asarray(value)
-        if array.dtype.kind not in "biufOU" or value is None:
+        array = np.asarray(_on_the_host(value))
+        if array.dtype.kind not in "biufOUV" or array.dtype.names or value is None:  # JAX's short floats are of kind V.
             raise TypeError
         return array if array.dtype.kind in "biuf" and array.dtype.itemsize <= 8 else array.astype(float)
-    except (TypeError, ValueError, OverflowError):
-        raise ArgumentError(f"{name} must be a real number or an array of them") from None
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        hint = "; under a JAX transformation, use .code('jax')" if hasattr(value, "aval") else ""
+        raise ArgumentError(f"{name} must be a real number or an array of them{hint}") from None
+
+
+def _on_the_host(value: Any) -> Any:
+    """PyTorch hands NumPy only what is on the CPU, and in a type that NumPy has."""
+    return value.cpu().double() if hasattr(value, "is_floating_point") and value.is_floating_point() else value
 
 
 def broadcast_shape(arrays: Mapping[str, Array]) -> tuple[int, ...]:
@@ -51,9 +63,12 @@ def check_values(given: Mapping[str, Any]) -> None:
             raise ArgumentError(message)
 
 
-def evaluate(law: Law, **arguments: Any) -> Any:
+def evaluate(law: Law, strict: bool = True, /, **arguments: Any) -> Any:
+    """Unless `strict`, a point that has no checked value gives NaN."""
+    if (value := _of_numbers(law, arguments)) is not None:
+        return np.float64(value)
     given = {name: real_array(value, name) for name, value in arguments.items() if value is not None}
-    check_names(law.kind, (*law.needs, *law.parameters), given)
+    _check_names(law, tuple(given))
     given = with_both_variances(law.kind, given)
     values = np.empty(broadcast_shape(given))
     if not values.size:
@@ -68,35 +83,69 @@ def evaluate(law: Law, **arguments: Any) -> Any:
             check_values({name: np.array([least[name], most[name]])})
         has_nan = any(ends[2] for ends in ranges.values()) or any(map(math.isnan, scalars.values()))
         forecast = _forecast(least, most, values.size, has_nan)
+        forecast = replace(forecast, parameters={name: (least[name], most[name]) for name in arrays})
         if law.symmetric:
             forecast = replace(forecast, variances=tuple(sorted(forecast.variances)))
         if not arrays:
-            values[...] = Evaluator(law, forecast)(_ordered(law, coordinates(scalars, _where)))
+            values[...] = Evaluator(law, forecast, strict)(_ordered(law, coordinates(scalars, _where)))
             return values[()]
     is_closed = any(branch.closed for branch in law.branches)
     # Each thread would build tables of its own, so only closed forms run side by side.
     workers = min(WORKERS, 1 + values.size // _WORTH_A_THREAD) if is_closed else 1
     spans = itertools.pairwise(values.size * k // workers for k in range(workers + 1))
     with ThreadPoolExecutor(workers) as pool:
-        fill = partial(_fill, law, forecast, scalars, arrays, values, _BLOCKS[is_closed])
+        fill = partial(_fill, partial(Evaluator, law, forecast, strict), scalars, arrays, values, _BLOCKS[is_closed])
         list((pool.map if workers > 1 else map)(fill, spans))
     return values
 
 
+def _of_numbers(law: Law, arguments: Mapping[str, object]) -> float | None:
+    """The quick way for plain numbers. Whatever is amiss is left for the arrays to report."""
+    given = {}
+    for name, value in arguments.items():
+        if isinstance(value, float | int) and abs(value) < 1e300:
+            given[name] = float(value)
+        elif value is not None:
+            return None
+    _check_names(law, tuple(given))
+    for is_broken, _ in violations(given):
+        if is_broken:
+            return None
+    at = coordinates(with_both_variances(law.kind, given), lambda condition, yes, no: yes if condition else no)
+    if law.symmetric and at["q1"] > at["q2"]:
+        at["q1"], at["q2"] = at["q2"], at["q1"]
+    return at_one_point(law, at, "c" in given, KEPT_MEANS) if at.get("q", 0) < math.inf else None
+
+
+@lru_cache(maxsize=256)
+def _check_names(law: Law, names: tuple[str, ...]) -> None:
+    check_names(law.kind, (*law.needs, *law.parameters), names)
+
+
 def _fill(
-    law: Law, forecast: Forecast, scalars: Point, arrays: Point, values: Array, block: int, span: tuple[int, int]
+    make: Callable[[], Evaluator], scalars: Point, arrays: Point, values: Array, block: int, span: tuple[int, int]
 ) -> None:
-    evaluator, operands = Evaluator(law, forecast), [*arrays.values(), values]
+    evaluator, operands = make(), [*arrays.values(), values]
     options: Any = ["external_loop", "buffered", "ranged", "delay_bufalloc"]
     access: Any = [["readonly"]] * len(arrays) + [["writeonly"]]
-    blocks = np.nditer(operands, options, access, [np.float64] * len(operands), buffersize=block)
+    blocks = np.nditer(operands, options, access, [np.float64] * len(operands), order="C", buffersize=block)
+    left: list[tuple[Array, Point]] = []
     with np.errstate(all="ignore"), blocks:
         blocks.iterrange = span  # type: ignore[misc]
         for *parts, out in blocks:
-            at = {**scalars, **dict(zip(arrays, parts, strict=True))}
+            at: Point = {**scalars, **dict(zip(arrays, parts, strict=True))}
             if "distance" in at:
                 check_values(at)
-            out[...] = evaluator(_ordered(law, coordinates(at, _where)))
+            at = _ordered(evaluator.law, coordinates(at, _where))
+            out[...], rows = evaluator.bulk(at)
+            if len(rows) > block // _BLOCKS_TOGETHER:
+                out[rows] = evaluator.carefully(picked(at, out.shape, rows))
+            elif len(rows):  # Care costs much the same for a few points as for thousands, so they wait for more.
+                left.append((blocks.iterindex + rows, picked(at, out.shape, rows)))
+    for start in range(0, len(left), _BLOCKS_TOGETHER):
+        indices, points = zip(*left[start : start + _BLOCKS_TOGETHER], strict=True)
+        together = {name: np.concatenate([point[name] for point in points]) for name in points[0]}
+        values.flat[np.concatenate(indices)] = evaluator.carefully(together)
 
 
 def _ordered(law: Law, at: Point) -> Point:

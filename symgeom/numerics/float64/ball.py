@@ -1,13 +1,13 @@
 """Arrays that carry a bound on their own rounding error, and an exponent that cannot overflow."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from symgeom.numerics.float64.floats import EPS, FLOATS, Array, orthant_probability, orthant_tail
+from symgeom.numerics.float64.floats import EPS, FLOATS, Array, Reals, orthant_probability, orthant_tail
 
 TINY = 1e-320
 _UNDERFLOWING = 1e-280  # Below this, the rounding error of a product would be no normal float.
@@ -17,7 +17,7 @@ _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 
 
 def times_power_of_two(value: Any, shift: Any) -> Array:
-    return np.ldexp(value, np.clip(np.nan_to_num(shift), -3000, 3000).astype(np.int32))
+    return np.ldexp(value, np.fmin(np.fmax(shift, -3000), 3000).astype(np.int32))
 
 
 class Ball:
@@ -83,13 +83,13 @@ class Ball:
             return BALLS.exp(BALLS.log(self) * exponent)
         base, size = self, np.abs(self.mid)
         bound = 10 ** (60 / max(abs(exponent), 1))
-        if self.shift is not None or np.any((size > bound) | ((size < 1 / bound) & (size > 0))):
+        if self.shift is not None or np.count_nonzero((size > bound) | ((size < 1 / bound) & (size > 0))):
             base = self.normalised()
         roundings = 1 if exponent in (2, -1, 0.5) else 2
         mid = base.mid**exponent if roundings == 1 else np.power(base.mid, float(exponent))
         relative = np.where(base.rad == 0, 0, base.rad / np.abs(base.mid))
         rad = np.abs(mid) * (abs(exponent) * relative * (1 + (2 + abs(exponent)) * relative) + roundings * EPS)
-        if np.any(relative > 1e-3):
+        if np.count_nonzero(relative > 1e-3):
             wide = (np.abs(base.mid) + base.rad) ** float(exponent) if exponent > 0 else np.inf
             rad = np.where(relative > 1e-3, wide, rad)
         if 4 * exponent % 1 != 0:  # The exponent itself is rounded.
@@ -121,7 +121,7 @@ def _argument(value: Any) -> Ball:
     """As the argument of a function, a huge value may saturate: whatever is done to it next saturates too."""
     z = Ball.of(value).flat(ceiling=990)
     is_vague = z.rad > 1e-3 * np.maximum(1, np.abs(z.mid))
-    return Ball(z.mid, np.where(is_vague, np.inf, z.rad)) if np.any(is_vague) else z
+    return Ball(z.mid, np.where(is_vague, np.inf, z.rad)) if np.count_nonzero(is_vague) else z
 
 
 def _smooth(name: str, steepest: Callable[[Array, Array], Array], roundings: int = 3) -> Any:
@@ -131,7 +131,7 @@ def _smooth(name: str, steepest: Callable[[Array, Array], Array], roundings: int
         z = _argument(value)
         mid = getattr(FLOATS, name)(z.mid)
         rad = roundings * EPS * np.abs(mid)
-        if np.any(z.rad):
+        if np.count_nonzero(z.rad):
             rad = rad + np.where(np.isinf(z.rad), np.inf, np.where(z.rad == 0, 0, steepest(z.mid, z.rad) * z.rad))
         return Ball(mid, rad)
 
@@ -145,6 +145,15 @@ def _least(mid: Array, rad: Array) -> Array:
 def _from_edge(mid: Array, rad: Array) -> Array:
     """The least value of 1 − z²."""
     return np.maximum(1 - np.abs(mid) - rad, 0) * (1 + np.abs(mid))
+
+
+def _horner(coefficients: Sequence[Reals], x: Reals) -> Array:
+    """The highest power comes first. Unlike NumPy's, it takes coefficients of different shapes."""
+    total = np.zeros(np.broadcast_shapes(np.shape(x), *map(np.shape, coefficients)))
+    for coefficient in coefficients:
+        total *= x
+        total += coefficient
+    return total
 
 
 def _choose(condition: Array, yes: Ball, no: Ball) -> Ball:
@@ -180,14 +189,16 @@ class Balls:
     def exp(self, value: Any) -> Ball:
         z = _argument(value)
         is_large = np.abs(z.mid) > 60
-        if not np.any(is_large):
+        if not np.count_nonzero(is_large):
             mid = np.exp(z.mid)
             return Ball(mid, mid * (np.expm1(z.rad) + 2 * EPS))
         doubt = z.rad + np.where(np.abs(z.mid) < 2**20, 0, 3 * EPS * np.abs(z.mid))  # Past that, the reduction rounds.
         is_wide = doubt > 1  # Then all that is known is a ceiling.
         top = z.mid + np.where(is_wide & (doubt < np.inf), doubt, 0)
         shift = np.where(is_large, np.rint(top / _LOG2), 0)
-        mid = np.exp(np.where(is_large, np.clip(top - shift * _LOG2_HEAD - shift * _LOG2_TAIL, -1, 1), top))
+        mid = np.exp(
+            np.where(is_large, np.minimum(np.maximum(top - shift * _LOG2_HEAD - shift * _LOG2_TAIL, -1), 1), top)
+        )
         relative = np.where(doubt < np.inf, np.expm1(np.minimum(doubt, 1)), np.inf)
         return Ball(mid, mid * (relative + 3 * EPS), shift)
 
@@ -204,7 +215,7 @@ class Balls:
 
     def expm1(self, value: Any) -> Ball:
         z = _argument(value)
-        return _choose(z.mid < 60, self._expm1(z), self.exp(z) - 1) if np.any(z.mid >= 60) else self._expm1(z)
+        return _choose(z.mid < 60, self._expm1(z), self.exp(z) - 1) if np.count_nonzero(z.mid >= 60) else self._expm1(z)
 
     def sinh(self, value: Any) -> Ball:
         return (self.expm1(value) - self.expm1(-value)) * 0.5
@@ -263,12 +274,12 @@ class Balls:
     def near_zero(self, x: Ball, direct: Any, coefficients: list[Any]) -> Ball:
         """At an exact x, replace a value that has cancelled by its Taylor polynomial, if that is sharper and agrees."""
         direct, size = Ball.of(direct), np.abs(x.mid)
-        if not np.any(size < 1):
+        if not np.count_nonzero(size < 1):
             return direct
         balls = [Ball.of(coefficient).flat() for coefficient in reversed(coefficients)]
-        mid, sizes = np.polyval([b.mid for b in balls], x.mid), [abs(b.mid) for b in balls]
-        rad = np.polyval([4 * EPS * abs(b.mid) + b.rad for b in balls], size)
-        rad = rad + np.polyval(sizes[:4], size) * size ** (len(balls) - 4) + TINY
+        mid, sizes = _horner([b.mid for b in balls], x.mid), [abs(b.mid) for b in balls]
+        rad = _horner([4 * EPS * abs(b.mid) + b.rad for b in balls], size)
+        rad = rad + _horner(sizes[:4], size) * size ** (len(balls) - 4) + TINY
         flat = direct.flat()
         is_worse = (rad >= flat.rad) | (np.abs(mid - flat.mid) > 2 * flat.rad)
         return _choose((size < 1) & ~is_worse, Ball(mid, rad), direct)

@@ -12,10 +12,10 @@ from symgeom.arguments import VARIANCES, Kind
 from symgeom.numerics.blueprint import Branch, Law
 from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball
 from symgeom.numerics.float64.floats import EPS, FLOATS, Array
+from symgeom.numerics.float64.scalar import CLOSE
 
 Point = Mapping[str, Any]
 _UNDERFLOW = 1e-300
-_CLOSE = 0.99
 _SURVEY_EDGES = np.array([1, 0.7, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11, 1e-14, 1e-16, 0])
 
 
@@ -29,6 +29,11 @@ def spread_out(value: Any, shape: tuple[int, ...]) -> Array:
 
 def subset(at: Point, rows: Any) -> Point:
     return {name: value[rows] for name, value in at.items()}
+
+
+def picked(at: Point, shape: tuple[int, ...], rows: Array) -> Point:
+    """Some flat rows of arrays that broadcast to this shape."""
+    return {name: np.broadcast_to(value, shape).flat[rows] for name, value in at.items()}
 
 
 def with_error(route: Callable[..., Any], arithmetic: Any, at: Point, c_is_exact: bool) -> Array:
@@ -50,7 +55,7 @@ def closed_form(branch: Branch, at: Point, c_is_exact: bool) -> Array:
     """Value and error, by the form for close inputs wherever that applies. Only a true infinity has a finite error."""
     assert branch.closed is not None
     result = np.full((2, point_count(at)), np.nan)
-    if branch.close is not None and (is_close := np.abs(at["c"]) > _CLOSE).any():
+    if branch.close is not None and (is_close := np.abs(at["c"]) > CLOSE).any():
         result[:, is_close] = _up_to_the_edge(branch.close, subset(at, is_close), c_is_exact, branch.scale is not None)
     # At c = ±1 itself the usual form may be exact.
     if (rows := ~np.isfinite(result[1]) | (at.get("one_minus_c", 1) * at.get("one_plus_c", 1) == 0)).any():

@@ -15,6 +15,7 @@ from symgeom.numerics.float64.bounds import (
     Point,
     SafeRegion,
     closed_form,
+    picked,
     point_count,
     promised_error,
     safe_region,
@@ -23,10 +24,15 @@ from symgeom.numerics.float64.bounds import (
     with_error,
 )
 from symgeom.numerics.float64.floats import FLOATS, Array
-from symgeom.numerics.float64.means import Forecast, Means
+from symgeom.numerics.float64.means import Forecast, Means, VaryingParameters
+from symgeom.numerics.float64.scalar import at_one_point
+from symgeom.numerics.float64.single import KEPT_MEANS
 
-_WORTH_SURVEYING = 3000
-_WIDEST_SURVEY = 1e20
+_FEW = 8  # points, which are quicker one by one than as an array
+_WORTH_SURVEYING = 3000  # points, which cost as much as the survey's own grid
+_WIDEST_SURVEY = 1e20  # over which that grid is still fine enough
+_MOST_KEPT = 256  # values of the parameters whose tables are kept
+_WORTH_A_GROUP = 200  # points with the same parameters, which then repay tables of their own
 # Each rescued point costs as much as an `evalf`.
 _MOST_RESCUED = 2000
 
@@ -37,24 +43,41 @@ class Evaluator:
     def __init__(self, law: Law, forecast: Forecast, strict: bool = True) -> None:
         """Unless `strict`, a point that has no checked value gives NaN, and one that overflows gives ±∞."""
         self.law, self.forecast, self.strict = law, forecast, strict
-        self._means: dict[tuple[float, ...], Means] = {}
+        self._means: dict[tuple[float | None, ...], Means] = {}
         self._foresight = 1.0
 
     def __call__(self, at: Point) -> Array:
-        shape = np.broadcast(*at.values()).shape
+        values, rows = self.bulk(at)
+        if len(rows):
+            values.flat[rows] = self.carefully(picked(at, values.shape, rows))
+        return values
+
+    def bulk(self, at: Point) -> tuple[Array, Array]:
+        """The values, but for some rows that lie outside the region where plain floats serve all the others."""
+        shape, rows = np.broadcast(*at.values()).shape, np.zeros(0, int)
+        if math.prod(shape) <= _FEW and (found := self._one_by_one(at, shape)) is not None:
+            return found, rows
         self._foresight = max(1, self.forecast.count / max(1, math.prod(shape)))
         with np.errstate(all="ignore"):
             region = self._region(at, max(self.forecast.count, math.prod(shape)))
             if region is None:
-                return self._careful({name: spread_out(value, shape) for name, value in at.items()}).reshape(shape)
+                return self.carefully({n: spread_out(value, shape) for n, value in at.items()}).reshape(shape), rows
             values = np.asarray(region.closed(FLOATS, **at), float)
             values = values if values.shape == shape else np.full(shape, values)
             is_covered = self.forecast.edge is not None and region.covers(self.forecast.span, self.forecast.edge)
             is_outside = np.False_ if is_covered else region.excludes(at)
             if is_outside.any() or not math.isfinite(values.sum()):
-                values, rows = values.copy(), np.flatnonzero(is_outside | ~np.isfinite(values))
-                values.flat[rows] = self._careful({n: np.broadcast_to(v, shape).flat[rows] for n, v in at.items()})
-            return values
+                return values.copy(), np.flatnonzero(is_outside | ~np.isfinite(values))
+            return values, rows
+
+    def _one_by_one(self, at: Point, shape: tuple[int, ...]) -> Array | None:
+        values = []
+        for row in np.broadcast(*at.values(), 0.0):
+            point = dict(zip(at, map(float, row), strict=False))
+            values.append(at_one_point(self.law, point, self.forecast.c_is_exact, KEPT_MEANS))
+            if values[-1] is None or not math.isfinite(sum(row)):
+                return None
+        return np.array(values, float).reshape(shape)
 
     def _region(self, at: Point, count: int) -> SafeRegion | None:
         """A survey pays for many points; or for a few of like variances, if it is small and later calls can use it."""
@@ -70,7 +93,9 @@ class Evaluator:
                 return None
         return safe_region(self.law, span, self.forecast.c_is_exact, at)
 
-    def _careful(self, at: Point) -> Array:
+    @np.errstate(all="ignore")
+    def carefully(self, at: Point) -> Array:
+        """At flat arrays of one length, with a bound on the error of each point."""
         size = point_count(at)
         values = np.full(size, np.nan)
         is_open = ~np.logical_or.reduce([np.isnan(value) for value in at.values()])
@@ -136,21 +161,24 @@ class Evaluator:
         return result, is_good
 
     def _by_parameters(self, route: Callable[..., Any], at: Point, by_table: bool = True) -> Array:
-        columns = [at[name] for name in self.law.parameters]
-        groups: list[Any] = [slice(None)]
-        if any(np.ptp(column) for column in columns):
-            order = np.lexsort(columns)
-            groups = np.split(order, np.flatnonzero(np.diff(np.array(columns)[:, order]).any(axis=0)) + 1)
-        result = np.empty((2, point_count(at)))
-        for rows in groups:
-            part = subset(at, rows)
-            key = tuple(float(part[name][0]) for name in self.law.parameters)
-            means = self._means.get(key) or Means(self.forecast, key)
-            if len(self._means) < 256:
-                self._means[key] = means
-            means.foresight, means.uses_tables = self._foresight, by_table
-            result[:, rows] = with_error(route, means, part, self.forecast.c_is_exact)
+        """All points at once, unless they share a few values of the parameters or a two-point mean needs them apart."""
+        varying = {name: at[name] for name in self.law.parameters if np.ptp(at[name])}
+        columns = list(varying.values())
+        if not varying or ("c" not in at and not _repeats(columns)):
+            with suppress(VaryingParameters):
+                return self._with_means(route, at, varying, by_table)
+        order, result = np.lexsort(columns), np.empty((2, point_count(at)))
+        for rows in np.split(order, np.flatnonzero(np.diff(np.array(columns)[:, order]).any(axis=0)) + 1):
+            result[:, rows] = self._with_means(route, subset(at, rows), {}, by_table)
         return result
+
+    def _with_means(self, route: Callable[..., Any], at: Point, varying: dict[str, Array], by_table: bool) -> Array:
+        parameters = {name: None if name in varying else float(at[name][0]) for name in self.law.parameters}
+        means = self._means.get(key := tuple(parameters.values())) or Means(self.forecast, parameters)
+        if len(self._means) < _MOST_KEPT:
+            self._means[key] = means
+        means.foresight, means.uses_tables, means.varying = self._foresight, by_table, varying
+        return with_error(route, means, at, self.forecast.c_is_exact)
 
     def _limit(self, branch: Branch, at: Point) -> tuple[Array, Array]:
         """A value that settles is the limit; one that keeps falling is 0, and one that keeps growing is infinite."""
@@ -173,6 +201,13 @@ class Evaluator:
                 name for name in dict.fromkeys((*VARIANCES, "c", *self.law.needs, *self.law.parameters)) if name in at
             ]
             raise kind(f"{self.law.name} at {', '.join(f'{n} = {at[n][row]:.15g}' for n in shown)} {reason}")
+
+
+def _repeats(columns: list[Array]) -> bool:
+    """Whether the points have few values of the parameters between them, as an even sample shows."""
+    sample = np.array([column[:: 1 + len(column) // 251] for column in columns])
+    distinct = len(set(map(tuple, sample.T.tolist())))
+    return distinct * _WORTH_A_GROUP <= len(columns[0]) and 4 * distinct <= sample.shape[1]
 
 
 def _has_zero_variance(at: Point) -> Array:

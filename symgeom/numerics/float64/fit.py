@@ -3,38 +3,41 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft
 
-from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.floats import EPS, Array, Reals
 
-_WORTH_NARROWING = 30_000
+_WORTH_NARROWING = 30_000  # points, which then repay a new fit on the box that they fill
+_CHUNK = 4096  # points, whose polynomials fit in the cache
+_ENVELOPE_TERMS = 8
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A range of variances, spaced by their logarithm; or of angles, spaced evenly or by their square."""
+    """A range, spaced evenly, by its logarithm (as variances are), or by its square (as angles may be)."""
 
     lo: float
     hi: float
     spacing: Literal["log", "linear", "square"]
 
-    def _stretched(self, points: Any) -> Any:
+    def _stretched(self, points: Reals) -> Reals:
         if self.spacing == "log":
             return np.log(points / self.lo)
         return points - self.lo if self.spacing == "linear" else (points - self.lo) * (points + self.lo)
 
-    @property
+    @cached_property
     def width(self) -> float:
         return float(self._stretched(np.float64(self.hi)))
 
-    def to_unit(self, points: Array) -> Array:
+    def to_unit(self, points: Reals) -> Array:
         return self._stretched(points) * (2 / self.width) - 1
 
-    def from_unit(self, unit: Any) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         offset = (unit + 1) * (self.width / 2)
         if self.spacing == "log":
             return self.lo * np.exp(offset)
@@ -57,6 +60,36 @@ def chebyshev_transform(values: Array, axis: int) -> Array:
     return coefficients
 
 
+def chebyshev_sum(coefficients: Sequence[float], unit: Reals) -> Reals:
+    """By Clenshaw's recurrence. On one float it is ten times as quick as NumPy's."""
+    twice, total, last = 2 * unit, 0.0, 0.0
+    for coefficient in coefficients[:0:-1]:
+        total, last = twice * total - last + coefficient, total
+    return unit * total - last + coefficients[0]
+
+
+def principal_shapes(tensor: Array, axis: int) -> tuple[Array, Array]:
+    """Orthonormal columns that span the tensor along one axis, strongest first, and their strengths."""
+    unfolded = np.moveaxis(tensor, axis, -1).reshape(-1, tensor.shape[axis])
+    _, strengths, shapes = np.linalg.svd(np.linalg.qr(unfolded, mode="r"), full_matrices=False)
+    return shapes.T, strengths
+
+
+class Envelope:
+    """A product of one smooth function for each axis, which follows some positive values on the nodes roughly."""
+
+    def __init__(self, axes: Sequence[Axis], values: Array) -> None:
+        self._factors: list[tuple[int, Axis, list[float]]] = []
+        for index, axis in enumerate(axes):
+            logs = np.moveaxis(np.log(values), index, 0).reshape(values.shape[index], -1).mean(axis=1)
+            if np.ptp(logs) > 0.1:
+                self._factors.append((index, axis, [0.0, *chebyshev_transform(logs, 0)[1:_ENVELOPE_TERMS].tolist()]))
+        self.rounding = 4 * EPS * (1 + sum(np.abs(coefficients).sum() for *_, coefficients in self._factors))
+
+    def __call__(self, points: Sequence[Reals]) -> Reals:
+        return np.exp(sum(chebyshev_sum(terms, axis.to_unit(points[index])) for index, axis, terms in self._factors))
+
+
 def _along(matrix: Array, tensor: Array, axis: int) -> Array:
     return np.moveaxis(np.tensordot(matrix, tensor, (1, axis)), 0, axis)
 
@@ -68,7 +101,7 @@ class Fit:
         self._axes, self._slack, self._bases = axes, slack, []
         for axis in range(coefficients.ndim):
             unfolded = np.moveaxis(coefficients, axis, 0).reshape(coefficients.shape[axis], -1)
-            shapes, strengths, _ = np.linalg.svd(unfolded, full_matrices=False)
+            shapes, strengths = principal_shapes(coefficients, axis)
             shapes = shapes[:, : max(1, np.count_nonzero(strengths > slack))]
             degree = max(1, np.count_nonzero(np.cumsum(np.abs(unfolded).sum(axis=1)[::-1]) > slack))
             self._bases.append(shapes[:degree].T.copy())
@@ -77,10 +110,7 @@ class Fit:
 
     def __call__(self, points: Sequence[Array]) -> Array:
         fit = self._narrowed(points) if len(points[0]) > _WORTH_NARROWING else self
-        values, chunk = (
-            np.empty(len(points[0])),
-            int(np.clip(2**17 * fit._core.shape[-1] // fit._core.size, 2048, 8192)),
-        )
+        values, chunk = np.empty(len(points[0])), _CHUNK // (1 + (fit._core[..., 0].size > 32))
         for start in range(0, len(values), chunk):
             values[start : start + chunk] = fit._sum([axis[start : start + chunk] for axis in points])
         return values
@@ -98,7 +128,13 @@ class Fit:
         basis = self._bases[axis]
         if basis.shape[1] == 1:
             return basis
-        return basis @ chebyshev.chebvander(self._axes[axis].to_unit(points), basis.shape[1] - 1).T
+        polynomials = np.empty((basis.shape[1], len(points)))  # In place, which halves the time of `chebvander`.
+        polynomials[0], polynomials[1] = 1, self._axes[axis].to_unit(points)
+        twice = 2 * polynomials[1]
+        for before, last, row in zip(polynomials, polynomials[1:], polynomials[2:], strict=False):
+            np.multiply(twice, last, out=row)
+            row -= before
+        return basis @ polynomials
 
     def _sum(self, points: Sequence[Array]) -> Array:
         partial = self._core.reshape(-1, self._core.shape[-1]) @ self._shapes(len(points) - 1, points[-1])

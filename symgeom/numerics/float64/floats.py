@@ -15,8 +15,8 @@ from symgeom.numerics.blueprint import ELEMENTARY
 Array = NDArray[Any]
 Reals = Array | np.float64 | float
 EPS = 2.0**-53
-# How many nodes Owen's T needs for a given h·a. Past the last value, its integrand has died away.
-_OWEN_NODES = ((1.5, 11), (3.0, 13), (5.0, 16), (8.6, 22))
+# How many nodes Owen's T needs up to a given h·a, or a. Past the last value, its integrand has died away.
+_OWEN_NODES = ((1e-8, 1), (1.5, 11), (3.0, 13), (5.0, 16), (8.6, 22))
 _OWEN_CHUNK = 2048  # A chunk of points times the nodes stays in the cache.
 
 
@@ -37,19 +37,31 @@ def composite_rule(order: int, edges: Array) -> tuple[Array, Array]:
 
 def _owens_t(far: Array, near: Array) -> Array:
     """T(far, near/far) for 0 ≤ near ≤ far, as a sum of positive terms. SciPy's can be 400 roundings off."""
-    most = np.fmax.reduce(near, axis=None)
-    reach, count = next((row for row in _OWEN_NODES if most <= row[0]), _OWEN_NODES[-1])
-    near = np.minimum(near, reach)
+    near = np.minimum(near, _OWEN_NODES[-1][0])
     slope = near / np.maximum(far, 1e-300)
-    nodes, weights = (part[count:] for part in gauss_legendre(2 * count))
-    squares = (2 * nodes[:, None] - 1) ** 2
+    most = np.fmax.reduce(np.maximum(near, slope), axis=None)
+    squares, weights = _owen_rule(next((count for reach, count in _OWEN_NODES if not most > reach), 1))
     rates, bends, total = (near * near * -0.5).ravel(), (slope * slope).ravel(), np.empty(slope.size)
+    space = np.empty((2, len(weights), min(slope.size, _OWEN_CHUNK)))
     for start in range(0, slope.size, _OWEN_CHUNK):
         rows = slice(start, start + _OWEN_CHUNK)
-        terms = np.exp(squares * rates[rows])
-        terms /= 1 / squares + bends[rows]
-        total[rows] = weights / (math.pi * squares[:, 0]) @ terms
+        terms, below = space[..., : len(total[rows])]
+        np.exp(np.multiply(squares, rates[rows], out=terms), out=terms)
+        terms /= np.add(1 / squares, bends[rows], out=below)
+        total[rows] = weights @ terms
     return total.reshape(slope.shape) * slope * np.exp(far * far * -0.5)
+
+
+@cache
+def _owen_rule(count: int) -> tuple[Array, Array]:
+    """Half of a Gauss rule, since the integrand is even: the squares of its nodes, and its weights over those."""
+    nodes, weights = (part[count:] for part in gauss_legendre(2 * count))
+    squares = (2 * nodes - 1) ** 2
+    return squares[:, None], weights / (math.pi * squares)
+
+
+def _sign(is_positive: Array) -> Array:
+    return 2.0 * is_positive - 1
 
 
 def _wedge(height: Array, start: Array, bounded: bool) -> tuple[Array, Reals]:
@@ -58,8 +70,9 @@ def _wedge(height: Array, start: Array, bounded: bool) -> tuple[Array, Reals]:
     far, tail = np.maximum(height, length), special.ndtr(-height)
     owen, is_steep = _owens_t(far, np.minimum(height, length)), length > height
     beyond = special.ndtr(-length) * is_steep if is_steep.any() else 0.0
-    forward = np.where(is_steep, owen - beyond * (0.5 - tail), 0.5 * tail - owen)
-    value = np.where(start < 0, tail - forward, forward)
+    # Products with masks, since `where` is slow on a random one.
+    forward = _sign(is_steep) * owen - beyond * (0.5 - tail) + 0.5 * tail * ~is_steep
+    value = tail * (start < 0) - _sign(start < 0) * forward
     if not bounded:
         return value, 0.0
     own = np.where(is_steep & (start > 0), 0, tail) * (8 + 2 * np.minimum(height, 40) ** 2)
@@ -68,14 +81,14 @@ def _wedge(height: Array, start: Array, bounded: bool) -> tuple[Array, Reals]:
 
 def orthant_probability(h: Reals, k: Reals, below: Reals, above: Reals, bounded: bool = False) -> tuple[Array, Reals]:
     """P(X < h, Y < k) by Owen's formula, given 1 − ρ and 1 + ρ; and its rounding error, if `bounded`."""
-    spread, is_positive = np.sqrt(below * above), below < above
-    gap, turn = np.where(is_positive, below, -above), np.where(is_positive, -1.0, 1.0)
+    spread, turn = np.sqrt(below * above), _sign(np.greater(below, above))
+    gap = -turn * np.minimum(below, above)
     value, error = np.asarray((h >= 0) & (k >= 0), float), 0.0
     for own, other in ((h, k), (k, h)):
         offset = (other + turn * own) + gap * own  # k − ρh, without the cancellation that it has near ρ = ±1
         start = np.where(offset == 0, 0, offset / spread)
         mass, fault = _wedge(np.abs(own), -start, bounded)
-        value, error = value + np.where(own < 0, mass, -mass), error + fault
+        value, error = value + _sign(np.less(own, 0)) * mass, error + fault
     if np.any(is_centred := (h == 0) & (k == 0)):
         value = np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (2 * math.pi), value)
         error = np.where(is_centred, 0, error)

@@ -1,27 +1,23 @@
 """Ball arithmetic with Gaussian means: by quadrature for a few points, from tables for many."""
 
 import math
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from functools import partial, wraps
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial, wraps
 from typing import Any
 
 import numpy as np
 
-from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import BALLS, Ball, Balls
 from symgeom.numerics.float64.fit import Axis
-from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.float64.pair import correlate, milliseconds
 from symgeom.numerics.float64.quadrature import SPREAD_TOLERANCE, Function, spread
-from symgeom.numerics.float64.table import Source, Table, checked
+from symgeom.numerics.float64.single import ROUNDED, TOLERANCE, Maker, OnePoint
+from symgeom.numerics.float64.table import FLOOR, Source, Table, checked
 
-Maker = Callable[..., Integrand]
-_TOLERANCE = 1e-12
-_PAIR_BATCH = 48
-# The error of a mean covers an argument that is off by a few roundings.
-_ROUNDED = 8 * EPS
+_PAIR_BATCH = 48  # points whose profiles are made together
+_WIDE_PARAMETER = 8  # A positive parameter that spans more than this factor is tabulated by its logarithm.
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,7 @@ class Forecast:
     count: int = 0
     edge: float | None = None
     c_is_exact: bool = False
+    parameters: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # the range of each that varies
 
     @property
     def span(self) -> tuple[float, float]:
@@ -57,7 +54,7 @@ def _of_rounded(method: Callable[..., Ball]) -> Callable[..., Ball]:
         mids = np.broadcast_arrays(*(np.atleast_1d(np.maximum(ball.mid, 0)) for ball in balls))
         found = method(self, *makers, *mids)
         for index, ball in enumerate(balls):
-            if np.any(is_vague := ball.rad > _ROUNDED * mids[index]):
+            if np.any(is_vague := ball.rad > ROUNDED * mids[index]):
                 moved = [*mids[:index], mids[index] + np.where(is_vague, ball.rad, 0), *mids[index + 1 :]]
                 change = np.abs(method(self, *makers, *moved).mid - found.mid)
                 found = Ball(found.mid, found.rad + np.where(is_vague, change, 0))
@@ -66,29 +63,41 @@ def _of_rounded(method: Callable[..., Ball]) -> Callable[..., Ball]:
     return mean
 
 
-class Means(Balls):
-    """For one value of each parameter."""
+class VaryingParameters(Exception):
+    """A two-point mean takes one value of each parameter at a time."""
 
-    def __init__(self, forecast: Forecast, parameters: Sequence[float]) -> None:
+
+class Means(Balls):
+    """Before each use, `varying` is set to the points' values of the parameters that are given as None."""
+
+    def __init__(self, forecast: Forecast, parameters: Mapping[str, float | None]) -> None:
         self.forecast, self.foresight, self.uses_tables = forecast, 1.0, True
-        self._parameters = [Ball(np.float64(value)) for value in parameters]
+        self.varying: dict[str, Array] = {}
+        self._parameters = list(parameters.values())
+        self._one_point = cache(partial(OnePoint, parameters=self._parameters))
         self._functions: dict[Maker, Function] = {}
         self._tables: dict[Hashable, Table] = {}
 
     def function(self, make: Maker) -> Function:
+        if self.varying:
+            raise VaryingParameters
         if make not in self._functions:
-            self._functions[make] = Function(make(BALLS, *self._parameters))
+            self._functions[make] = Function(make(BALLS, *(Ball(np.float64(value)) for value in self._parameters)))
         return self._functions[make]
 
     @_of_rounded
     def mean(self, make: Maker, q: Array) -> Ball:
         """E[f(u)]."""
-        f = self.function(make)
-        source = Source(lambda at: f.mean(at[0]), lambda at: f.mean(at[0]), lambda at: 12, _TOLERANCE)
-        result = self._look_up(make, source, (Axis(*self.forecast.span, "log"),), [q])
-        if not q.all():
-            result[:, q == 0] = np.reshape(_at_zero(f.integrand), (2, 1))
+        mean, points = self._one_point(make), np.broadcast_arrays(*self.varying.values(), q)
+        axes = (*map(self._parameter_axis, self.varying), Axis(*self.forecast.span, "log"))
+        result = self._look_up(make, mean.source, axes, list(points))
+        if (rows := points[-1] == 0).any():
+            result[:, rows] = mean.at_zero([axis[rows] for axis in points])
         return Ball(*result)
+
+    def _parameter_axis(self, name: str) -> Axis:
+        lo, hi = self.forecast.parameters.get(name) or (self.varying[name].min(), self.varying[name].max())
+        return Axis(float(lo), float(hi), "log" if 0 < _WIDE_PARAMETER * lo < hi else "linear")
 
     @_of_rounded
     def pair(self, make_f: Maker, make_g: Maker, q1: Array, q2: Array, one_minus_c: Array, one_plus_c: Array) -> Ball:
@@ -99,7 +108,7 @@ class Means(Balls):
         def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:
             return correlate(f.profiles(at[0]), g.profiles(at[-1], side), theta, outer and len(at) == 2)
 
-        mean = _OfAngle(f, g, evaluate, _TOLERANCE, ignores_side=bool(parity))
+        mean = _OfAngle(f, g, evaluate, TOLERANCE, ignores_side=bool(parity))
         value, error = self._by_angle((make_f, make_g), mean, variances, one_minus_c, one_plus_c)
         return Ball(np.where(one_minus_c > one_plus_c, -value, value) if parity < 0 else value, error)
 
@@ -114,7 +123,7 @@ class Means(Balls):
                 return spread(f, slope, at[0], theta, side)
             theta = max(theta, 1e-30)
             result = spread(f, slope, at[0], theta, side)
-            return np.where(np.abs(result) < 1e-305, 0, result) / theta**power
+            return np.where(np.abs(result) < FLOOR, 0, result) / theta**power
 
         mean = _OfAngle(f, f, evaluate, SPREAD_TOLERANCE, ignores_side=f.integrand.parity > 0)
         result = self._by_angle(make_slope, mean, [q], one_minus_c, one_plus_c)
@@ -148,22 +157,13 @@ class Means(Balls):
         if (is_inside := np.logical_and.reduce(tests) & self.uses_tables).all():
             return table(points, self.foresight)
         result = np.full((2, len(is_inside)), np.nan)
-        is_usable = np.isfinite(points).all(axis=0) & (np.min(points[: len(tests)], axis=0) > 0)
+        positive = [p for a, p in zip(axes, points, strict=True) if a.spacing == "log"]
+        is_usable = np.isfinite(points).all(axis=0) & (np.min(positive, axis=0) > 0)
         if (rows := ~is_inside & is_usable).any():
             result[:, rows] = checked(source.at_points([axis[rows] for axis in points]), source.tolerance)
         if is_inside.any():
             result[:, is_inside] = table([axis[is_inside] for axis in points], self.foresight)
         return result
-
-
-def _at_zero(f: Integrand) -> tuple[float, float]:
-    """The mean at variance 0, and its error; NaN where only a limit can tell."""
-    if any(Ball.of(place).mid == 0 for place, _, _ in f.deltas):
-        return math.nan, math.nan
-    breaks = [Ball.of(place).flat().mid for place in f.breaks]
-    sides = (f.pieces[bisect(breaks, 0)].value(Ball(np.zeros(1))) for bisect in (bisect_left, bisect_right))
-    value = (sum(map(Ball.of, sides), Ball(0.0)) * 0.5).flat()
-    return np.ravel(value.mid)[0], np.ravel(value.rad)[0]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Resolve a function under a Gaussian weight into polynomials on panels, for many variances at once."""
 
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from symgeom.numerics.blueprint import Integrand, Piece
+from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import BALLS, Ball, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, Array, gauss_legendre
 
@@ -19,86 +21,90 @@ _TO_SLOPES = 2 * TO_LEGENDRE @ legendre.legval(_ROOTS, legendre.legder(np.eye(OR
 # In standard deviations. The far panels only look for mass where there should be none.
 _HALF_GRID = np.array([1, 2, 3, 4.5, 6, 8, 10, 12, 16, 24, 32, 48, 128, 1024, 16384])
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0], _HALF_GRID])
-LEAST_EXPONENT = -1100
-_MAX_PANELS = 40_000
-_MAX_ROUNDS = 400
+_BULK = _GRID[np.abs(_GRID) <= 16]
+_FEATURES_REACH = 48  # Further out, the weight is below the least float.
+LEAST_EXPONENT = -1100  # of 2, below which a value underflows
+MAX_PANELS = 40_000  # for one variance: a tenth of a second
+_MAX_ROUNDS = 400  # of halving, which a singular end may need
+_MAX_QUARTERINGS, _QUARTERS = 60, np.linspace(0, 1, 5)[:, None]  # in the search for features
+_TARGET = 1e-15  # the share of the whole that one panel may get wrong
+_NARROWEST = 1e-13  # for its place: the nodes of a narrower panel would run together
 
 
 @dataclass
 class Panels:
-    """values·2^shift[owner] at the nodes of each panel. Edges are in standard deviations."""
+    """values·2^shift[owner] at the nodes of each panel, which may be off by `fault`. Edges are in deviations."""
 
     owner: Array
     lo: Array
     hi: Array
     width: Array
     values: Array
+    fault: Array
     shift: Array
     size: Array  # by owner, like the error: the L1 or L2 norm, without the shift
     error: Array
 
 
 class Mesher:
-    """Resolves one integrand."""
+    """Resolves one integrand. Each variance owns some panels."""
 
-    def __init__(self, integrand: Integrand) -> None:
-        self.integrand = integrand
-        breaks = [Ball.of(place).flat() for place in integrand.breaks]
-        self.breaks = np.array([float(place.mid) for place in breaks])
-        self._break_errors = np.array([float(place.rad) for place in breaks])
-        self._reach, self._features = 0.0, np.zeros(0)
+    def __init__(self, integrand: Integrand, of_owners: Callable[[Array], Integrand] | None = None) -> None:
+        """If each owner has parameters of its own, `of_owners` gives the integrand with those as a column."""
+        self.integrand, self._of_owners = integrand, of_owners
+        self._breaks = [Ball.of(place).flat() for place in integrand.breaks]
+        self.breaks = np.array(np.broadcast_arrays(*(place.mid for place in self._breaks)), float)
+        self._features: dict[float, Array] = {}
 
     def features(self, reach: float) -> Array:
         """Cuts between which no inner argument changes much, so that no narrow feature hides between nodes."""
-        if reach > self._reach:
-            self._reach = 16.0 ** math.ceil(math.log(max(reach, 1), 16))
-            ends = np.clip([-np.inf, *self.breaks, np.inf], -self._reach, self._reach)
-            spans = zip(self.integrand.pieces, ends, ends[1:], strict=False)
-            self._features = np.concatenate([self.breaks, *(_cuts(*span) for span in spans)])
-        return self._features
+        reach = 16.0 ** math.ceil(math.log(max(reach, 1), 16))
+        if reach not in self._features:
+            self._features[reach] = self._cuts(np.array([reach]))[0]
+        return self._features[reach]
 
-    def resolve(self, deviations: Array, norm: int) -> Panels:
-        """f(s·z)·exp(−z²/(2·norm)) for each s, accurate in the L1 norm (norm 1) or the L2 norm (norm 2)."""
-        count = len(deviations)
-        features = self.features(48 * deviations.max())
-        ends = _GRID[-1] * deviations[:, None]
-        edges = np.sort(np.hstack([_GRID * deviations[:, None], np.clip(features, -ends, ends)]), axis=1)
-        owner, column = np.nonzero(np.diff(edges, axis=1) > 0)
+    def resolve(self, deviations: Array, norm: int, narrowest: float = 1, most_panels: int = MAX_PANELS) -> Panels:
+        """f(s·z)·exp(−z²/(2·norm)) for each s, accurate in the L1 norm (norm 1) or the L2 norm (norm 2).
+
+        The panels also suit a Gaussian of `narrowest` times that deviation.
+        """
+        count, reach = len(deviations), _FEATURES_REACH * deviations
+        features = self._cuts(reach) if self._of_owners else self.features(reach.max())
+        ends, grid = _GRID[-1] * deviations[:, None], np.concatenate([_GRID, narrowest * _BULK])
+        edges = np.sort(np.hstack([grid * deviations[:, None], np.minimum(np.maximum(features, -ends), ends)]), axis=1)
+        owner, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
         lo, hi = edges[owner, column], edges[owner, column + 1]
         kept: list[tuple[Array, ...]] = []
         kept_top, mass, work = np.full(count, -1e300), np.zeros(count), np.zeros(count)
         for round_number in range(_MAX_ROUNDS):
             s = deviations[owner]
             width = (hi - lo) / s
-            values, noise, shift, is_rising = self._sample(lo, hi, s, norm)
+            values, noise, shift, is_rising = self._sample(owner, lo, hi, s, norm)
             top = kept_top.copy()
             np.maximum.at(top, owner, shift)
             share = width * times_power_of_two(1.0, norm * (shift - top[owner]))
             own_mass = np.abs(values) ** norm @ WEIGHTS
-            total = (times_power_of_two(mass, norm * (kept_top - top)) + np.bincount(owner, share * own_mass, count))[
-                owner
-            ]
-            tail = np.abs(values @ TO_LEGENDRE[:, -2:]).sum(axis=1)
+            total = times_power_of_two(mass, norm * (kept_top - top)) + np.bincount(owner, share * own_mass, count)
+            tail = tails_of(values)
             work += np.bincount(owner, minlength=count)
-            is_done = (share * tail**norm <= 1e-15**norm * total) | (tail <= 4 * noise.max(axis=1) + 30 * EPS)
+            is_done = (share * tail**norm <= _TARGET**norm * total[owner]) | (tail <= 4 * noise.max(axis=1) + 30 * EPS)
             is_done |= top[owner] < LEAST_EXPONENT
             # However small it looks, a wide panel on which the integrand climbs outward may hide a distant peak.
-            is_done = (is_done & ~(is_rising & (width > 8))) | ~np.isfinite(total)
-            is_done |= (hi - lo < 1e-13 * np.abs(lo)) | (work[owner] > _MAX_PANELS) | (round_number == _MAX_ROUNDS - 1)
+            is_done = (is_done & ~(is_rising & (width > 8))) | ~np.isfinite(total)[owner]
+            is_done |= (hi - lo < _NARROWEST * np.abs(lo)) | (work[owner] > most_panels)
+            is_done |= round_number == _MAX_ROUNDS - 1
             previous = kept_top.copy()
             np.maximum.at(kept_top, owner[is_done], shift[is_done])
-            added = width * own_mass * times_power_of_two(1.0, norm * np.minimum(shift - kept_top[owner], 0))
-            mass = times_power_of_two(mass, norm * (previous - kept_top)) + np.bincount(
-                owner[is_done], added[is_done], count
-            )
-            # Gauss's rule is exact to twice the degree, so a mean suffers far less from the tail than a value does.
-            fault = (noise**norm @ WEIGHTS) ** (1 / norm) + tail * np.where((norm == 1) & (tail < 1e-10), 0.1, 0.5)
+            fault = (noise**norm @ WEIGHTS) ** (1 / norm) + (misintegrated(tail, 1) if norm == 1 else tail / 2)
             kept.append(tuple(part[is_done] for part in (owner, lo, hi, values, shift, fault)))
             if is_done.all():
                 break
+            added = width * own_mass * times_power_of_two(1.0, norm * np.minimum(shift - kept_top[owner], 0))
+            mass = times_power_of_two(mass, norm * (previous - kept_top))
+            mass += np.bincount(owner[is_done], added[is_done], count)
             owner, lo, hi = owner[~is_done], lo[~is_done], hi[~is_done]
             middle = (lo + hi) / 2
-            owner, lo, hi = np.tile(owner, 2), np.concatenate([lo, middle]), np.concatenate([middle, hi])
+            owner, lo, hi = (np.concatenate(pair) for pair in ((owner, owner), (lo, middle), (middle, hi)))
         return self._gathered([np.concatenate(parts) for parts in zip(*kept, strict=True)], deviations, kept_top, norm)
 
     def _gathered(self, parts: list[Array], deviations: Array, top: Array, norm: int) -> Panels:
@@ -108,29 +114,30 @@ class Mesher:
         scale = times_power_of_two(1.0, shift - top[owner])
         values, width = values * scale[:, None], (hi - lo) / s
         masses = width * (np.abs(values) ** norm @ WEIGHTS)
-        faults = width * np.where(scale == 0, np.where(np.isfinite(fault), 0, np.inf), fault * scale) ** norm
-        is_last = np.maximum(-lo, hi) >= _GRID[-1] * s
-        is_open = is_last & (masses > 0)
+        faults = np.where(scale == 0, np.where(np.isfinite(fault), 0, np.inf), fault * scale)
+        is_open = (np.maximum(-lo, hi) >= _GRID[-1] * s) & (masses > 0)
         faults[is_open] = np.inf
         is_climbing = np.bincount(owner, is_open & (width < 1000), count) > 0  # It was followed to the very end.
-        if norm == 1:  # A rounded breakpoint moves a sliver from one piece to the next.
-            for place, rounding in zip(self.breaks, self._break_errors, strict=True):
-                faults += (
-                    (np.abs(values[:, 0]) * (lo == place) + np.abs(values[:, -1]) * (hi == place)) * rounding / s / 4
-                )
-        size, error = (np.bincount(owner, part, count) ** (1 / norm) for part in (masses, faults))
+        # A rounded breakpoint moves a sliver from one piece to the next.
+        for place in self._breaks if norm == 1 else ():
+            at, rounding = _owned(place.mid, owner), _owned(place.rad, owner)
+            sliver = np.abs(values[:, 0]) * (lo == at) + np.abs(values[:, -1]) * (hi == at)
+            faults += sliver * rounding / (hi - lo) / 4
+        size, error = (np.bincount(owner, part, count) ** (1 / norm) for part in (masses, width * faults**norm))
         error = np.where((top < LEAST_EXPONENT) & np.isfinite(fault.max()) & ~is_climbing, 0, error + 4 * EPS * size)
-        return Panels(owner, lo / s, hi / s, width, values, np.maximum(top, 3 * LEAST_EXPONENT), size, error)
+        if self._of_owners:  # A table's nodes may stray from the case in which the breaks are so ordered.
+            error = np.where((np.diff(self.breaks, axis=0, prepend=-np.inf) >= 0).all(axis=0), error, np.inf)
+        return Panels(owner, lo / s, hi / s, width, values, faults, np.maximum(top, 3 * LEAST_EXPONENT), size, error)
 
-    def _sample(self, lo: Array, hi: Array, s: Array, norm: int) -> tuple[Array, ...]:
+    def _sample(self, owner: Array, lo: Array, hi: Array, s: Array, norm: int) -> tuple[Array, ...]:
         """Values and their error bounds, each panel scaled by its own power of two; and whether they climb steeply."""
         offsets = (hi - lo)[:, None] * NODES
         u = lo[:, None] + offsets
         mid, rad, shift = np.empty_like(u), np.empty_like(u), np.zeros_like(u)
-        piece_of = np.searchsorted(self.breaks, lo, side="right")
-        for index in np.unique(piece_of):
-            rows = piece_of == index
-            ball = Ball.of(self.integrand.pieces[index].value(Ball(u[rows])))
+        piece_of = sum((lo >= _owned(place.mid, owner) for place in self._breaks), np.zeros(len(lo), int))
+        for index in np.flatnonzero(np.bincount(piece_of)):
+            rows = piece_of == index if self._breaks else slice(None)
+            ball = Ball.of(self._integrand(owner[rows]).pieces[index].value(Ball(u[rows])))
             mid[rows], rad[rows], shift[rows] = ball.mid, ball.rad, 0 if ball.shift is None else ball.shift
         exponent = (u / s[:, None]) ** 2 / (-2 * norm)
         ball = (Ball(mid, rad, shift) * BALLS.exp(Ball(exponent, -EPS * exponent))).normalised()
@@ -139,23 +146,53 @@ class Mesher:
         values, noise = ball.mid * scale, ball.rad * scale
         # A node is rounded; under a sharp feature away from 0 that matters, so move each value back along its slope.
         values -= (values @ _TO_SLOPES) * ((u - lo[:, None] - offsets) / (hi - lo)[:, None])
-        climbs = np.diff(ball.shift, axis=1) * np.sign(hi)[:, None]
+        climbs = (ball.shift[:, 1:] - ball.shift[:, :-1]) * np.sign(hi)[:, None]
         return values, noise, top, ((climbs > 30) & (climbs < 1e250)).any(axis=1)
 
+    def _integrand(self, owner: Array) -> Integrand:
+        return self._of_owners(owner) if self._of_owners else self.integrand
 
-def _cuts(piece: Piece, start: float, end: float) -> Array:
-    edges = np.unique(np.clip([start, 0, end], start, end))
-    found, lo, hi = [edges[:0]], edges[:-1], edges[1:]
-    for _ in range(60):
-        if not 0 < len(lo) < _MAX_PANELS:
-            break
-        u = Ball(lo[:, None] + (hi - lo)[:, None] * NODES)
-        is_fast = np.zeros(len(lo), bool)
-        for inner in piece.inner(u):
-            levels = Ball.of(inner).flat().mid
-            is_fast |= np.ptp(levels, axis=1) > 3 + np.abs(levels).min(axis=1) / 15
-        is_fast &= hi - lo > 1e-13 * np.abs(lo)
-        points = np.linspace(lo[is_fast], hi[is_fast], 5)
-        found.append(points[1:-1].ravel())
-        lo, hi = points[:-1].ravel(), points[1:].ravel()
-    return np.concatenate(found)
+    def _cuts(self, reach: Array) -> Array:
+        """The breaks and features of each owner within its reach, in rows that are filled up with zeros."""
+        owners = np.arange(len(reach))
+        breaks = [np.broadcast_to(place.mid, reach.shape) for place in self._breaks]
+        ends = [-reach, *(np.clip(place, -reach, reach) for place in breaks), reach]
+        found = [(owners, 0 * reach), *((owners, place) for place in breaks)]
+        for index, (start, end) in enumerate(itertools.pairwise(ends)):
+            zero = np.minimum(np.maximum(start, 0), end)
+            owner, lo, hi = (np.concatenate(pair) for pair in ((owners, owners), (start, zero), (zero, end)))
+            for _ in range(_MAX_QUARTERINGS):
+                if not 0 < len(lo) < MAX_PANELS * min(len(reach), 4):
+                    break
+                is_fast = np.zeros(len(lo), bool)
+                for inner in self._integrand(owner).pieces[index].inner(Ball(lo[:, None] + (hi - lo)[:, None] * NODES)):
+                    is_fast |= excess_change(Ball.of(inner).flat().mid, axis=1) > 0
+                is_fast &= hi - lo > _NARROWEST * np.abs(lo)
+                points = lo[is_fast] + (hi - lo)[is_fast] * _QUARTERS
+                owner, lo, hi = np.concatenate([owner[is_fast]] * 4), points[:-1].ravel(), points[1:].ravel()
+                found.append((owner[points.shape[1] :], points[1:-1].ravel()))
+        owner, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        counts = np.bincount(owner)
+        cuts = np.zeros((len(reach), counts.max()))
+        cuts[np.arange(counts.max()) < counts[:, None]] = places[np.argsort(owner, kind="stable")]
+        return cuts
+
+
+def _owned(value: Array, owner: Array) -> Array:
+    return value[owner] if np.ndim(value) else value
+
+
+def excess_change(levels: Array, axis: int) -> Array:
+    """By how much an inner argument changes more than 20 nodes can follow. Far from 0, its function has saturated."""
+    return levels.max(axis) - levels.min(axis) - 3 - np.abs(levels).min(axis) / 15
+
+
+def tails_of(values: Array) -> Array:
+    """The size of the last two Legendre coefficients on each panel."""
+    last = np.abs(values @ TO_LEGENDRE[:, -2:])
+    return last[..., 0] + last[..., 1]
+
+
+def misintegrated(tail: Array, size: Array | float) -> Array:
+    """Gauss's rule is exact to twice the degree, so a mean suffers far less from a small tail than a value does."""
+    return tail * np.where(tail < 1e-10 * size, 0.1, 0.5)

@@ -5,18 +5,17 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.polynomial import hermite_e
 from scipy import special
 
 from symgeom.numerics.blueprint import Integrand
-from symgeom.numerics.float64.ball import TINY, Ball, times_power_of_two
+from symgeom.numerics.float64.ball import TINY, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, Array
-from symgeom.numerics.float64.mesh import WEIGHTS, Mesher
+from symgeom.numerics.float64.mesh import Mesher
 from symgeom.numerics.float64.pair import correlate
 from symgeom.numerics.float64.profile import Profile, profiles
 
 SPREAD_TOLERANCE = 8e-11
-_BATCH = 64
+_MOST_PROFILES = 256  # that a function remembers
 _MAX_SLOPE_PANELS = 2000
 
 
@@ -30,32 +29,12 @@ class Function:
 
     def profiles(self, variances: Array, side: int = 1) -> list[Profile]:
         wanted = variances.tolist()
-        if len(self._profiles) > 4 * _BATCH and any((q, 1) not in self._profiles for q in wanted):
+        if len(self._profiles) > _MOST_PROFILES and any((q, 1) not in self._profiles for q in wanted):
             self._profiles.clear()
         if missing := sorted({q for q in wanted if (q, 1) not in self._profiles}):
             for q, profile in zip(missing, profiles(self._mesher, np.sqrt(missing)), strict=True):
                 self._profiles[q, 1], self._profiles[q, -1] = profile, profile.mirrored()
         return [self._profiles[q, side] for q in wanted]
-
-    def mean(self, variances: Array) -> Array:
-        """E[f(u)], on the scale of E|f(u)|."""
-        distinct, index = np.unique(variances, return_inverse=True)
-        parts = [self._mean(np.sqrt(part)) for part in np.array_split(distinct, 1 + len(distinct) // _BATCH)]
-        return np.hstack(parts)[:, index]
-
-    def _mean(self, deviations: Array) -> Array:
-        panels = self._mesher.resolve(deviations, norm=1)
-        total = np.bincount(panels.owner, panels.width * (panels.values @ WEIGHTS), len(deviations))
-        result = times_power_of_two(np.array([total, panels.error, panels.size]), panels.shift)
-        for place, order, weight in self.integrand.deltas:
-            z, weight = Ball.of(place).flat().mid / deviations, Ball.of(weight).flat()
-            density = np.exp(-z * z / 2) / deviations ** (order + 1)
-            size = np.where(density == 0, 0, density * np.abs(hermite_e.hermeval(1j * z, [0] * order + [1])))
-            result[0] += weight.mid * np.where(density == 0, 0, density * special.eval_hermitenorm(order, z))
-            result[1] += size * (weight.rad + abs(weight.mid) * EPS * (4 + 3 * np.minimum(z * z, 2000)))
-            result[2] += size * abs(weight.mid)
-        result[1] += TINY
-        return result / math.sqrt(2 * math.pi)
 
 
 def spread(f: Function, slope: Function, variances: Array, theta: float, side: int) -> Array:

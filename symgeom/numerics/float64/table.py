@@ -1,18 +1,29 @@
 """Pay for quadrature once: Chebyshev fits on boxes, each made when enough points have asked for it."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.numerics.float64.fit import Axis, Fit, chebyshev_transform
+from symgeom.numerics.float64.fit import Axis, Envelope, Fit, chebyshev_sum, chebyshev_transform
 from symgeom.numerics.float64.floats import Array
+
+FLOOR = 1e-305  # An error this small is underflow.
+_LEAST_DEMAND = 8  # points, below which no fit is considered
+_WIDEST = 3  # in the logarithm: on a wider box of variances, 24 nodes do not reach the last digit
+_NARROWEST_BOX = 1e-12
+# Shares of the tolerance: all that a fit may use, and what the tail of its series may.
+_FIT_SHARE, _TAIL_SHARE = 0.4, 0.05
+_SLACK = 2e-15  # what compressing a fit may cost along each axis, as a share of the scale
+# Unless halving the angles shrinks a misfit by this much, angle 0 counts as singular until the box is this small.
+_CONVERGING, _SMALL_ANGLE = 30, 1e-2
 
 
 @dataclass(frozen=True)
 class Source:
-    """A costly function of variances and perhaps, last, an angle. It returns value, error and scale, stacked."""
+    """A costly function of parameters, variances and perhaps, last, an angle: value, error and scale, stacked."""
 
     at_points: Callable[[Sequence[Array]], Array]
     on_grid: Callable[[Sequence[Array]], Array]
@@ -31,6 +42,8 @@ class Table:
         self.fit: Fit | None = None
         self.halves: tuple[int, Table, Table] | None = None
         self._demand = self._price = self._error = 0.0
+        self._envelope: Envelope | None = None
+        self._series: list[float] = []
 
     def __call__(self, points: Sequence[Array], foresight: float) -> Array:
         """Value and error. Each point stands for `foresight` points that are still to come."""
@@ -38,7 +51,9 @@ class Table:
             self._demand += len(points[0]) + 2
             self._consider(max(self._demand, len(points[0]) * foresight))
         if self.fit is not None:
-            return np.stack([self.fit(points), np.full(len(points[0]), self._error)])
+            result = np.empty((2, len(points[0])))
+            result[0], result[1] = self.fit(points), self._error
+            return result if self._envelope is None else np.multiply(result, self._envelope(points), out=result)
         if self.halves is None:
             return checked(self.source.at_points(points), self.source.tolerance)
         axis, *halves = self.halves
@@ -51,11 +66,23 @@ class Table:
                 result[0][rows], result[1][rows] = half([axis_points[rows] for axis_points in points], foresight)
         return result
 
-    def _consider(self, demand: float) -> None:
-        widths = [axis.width for axis in self.axes]
-        if demand < max(self._price, 8):
+    def at(self, point: float) -> tuple[float, float] | None:
+        """Value and error on a single axis, if a fit can be made: so the answer does not depend on earlier calls."""
+        if self.fit is None and self.halves is None and self._price < math.inf:
+            with np.errstate(all="ignore"):
+                self._consider(math.inf)
+        if self.halves is not None:
+            return self.halves[1 + (point > self.halves[1].axes[0].hi)].at(point)
+        if self.fit is None:
             return None
-        if max(widths) > 3:
+        size = 1.0 if self._envelope is None else float(self._envelope([point]))
+        return size * chebyshev_sum(self._series, float(self.axes[0].to_unit(point))), size * self._error
+
+    def _consider(self, demand: float) -> None:
+        widths = [axis.width * (axis.spacing == "log") for axis in self.axes]
+        if demand < max(self._price, _LEAST_DEMAND):
+            return None
+        if max(widths) > _WIDEST:
             return self._halve(int(np.argmax(widths)))
         if self._misfit == 0:  # No fit reaches angle 0, so peel off the half that is clear of it.
             return self._halve(len(widths) - 1, 0)
@@ -68,37 +95,52 @@ class Table:
         return self._build(nodes)
 
     def _build(self, nodes: list[Array]) -> None:
-        values, errors, scales = self.source.on_grid(nodes)
-        allowed = self.source.tolerance * scales.min() + 1e-305
-        coefficients, tails = values, []
-        for axis, size in enumerate(values.shape):
-            coefficients = chebyshev_transform(coefficients, axis)
-            last = np.abs(chebyshev_transform(values, axis).take([-1, -2] if size > 1 else [], axis))
-            tails.append(last.sum(axis).max())
-        self._error = 2 * errors.max() + sum(tails) + allowed / 20
-        if self._error <= allowed * 0.4 and np.isfinite(self._error):
-            self.fit = Fit(self.axes, coefficients, 2e-15 * scales.min() + 1e-308)
-        elif self.axes[-1].lo == 0 and tails[-1] > allowed / 20:
+        found = self.source.on_grid(nodes)
+        error, tails, allowed = _appraised(found, self.source.tolerance)
+        envelope, scales = None, found[2]
+        # The error is the same all over a box, so a function that grows much is fitted relative to its growth.
+        if error > _FIT_SHARE * allowed and 1e15 * FLOOR < 2 * scales.min() < scales.max() < math.inf:
+            envelope = Envelope(self.axes, scales)
+            found = found / envelope(np.meshgrid(*nodes, indexing="ij", sparse=True))
+            found[1] += envelope.rounding * np.abs(found[0])
+            (error, tails, allowed), scales = _appraised(found, self.source.tolerance), found[2]
+        if error <= _FIT_SHARE * allowed and np.isfinite(error):
+            coefficients = functools.reduce(chebyshev_transform, range(len(nodes)), found[0])
+            self._error, self._envelope = float(error), envelope
+            self._series = coefficients.tolist() if len(nodes) == 1 else []
+            self.fit = Fit(self.axes, coefficients, _SLACK * scales.min() + FLOOR / 1000)
+        elif self.axes[-1].lo == 0 and tails[-1] > _TAIL_SHARE * allowed:
             misfit = max(tails) / allowed
-            self._halve(len(tails) - 1, misfit if misfit < self._misfit / 30 else 0)
-        elif max(tails) > allowed / 20:
+            self._halve(len(tails) - 1, misfit if misfit < self._misfit / _CONVERGING else 0)
+        elif max(tails) > max(_TAIL_SHARE * allowed, found[1].max()):
             self._halve(int(np.argmax(tails)))
-        elif scales.max() > 2 * scales.min():
+        elif scales.max() > 2 * scales.min() and (found[1] <= self.source.tolerance * scales + FLOOR).any():
             self._halve(int(np.argmax([np.ptp(scales, axis).max() for axis in range(scales.ndim)])))
         else:  # The values themselves are too rough, and no smaller box will mend that.
             self._price = math.inf
 
     def _halve(self, axis: int, misfit: float = math.inf) -> None:
         lower, upper = ((*self.axes[:axis], half, *self.axes[axis + 1 :]) for half in self.axes[axis].halves())
-        if self.axes[axis].width < 1e-12:
+        if self.axes[axis].width < _NARROWEST_BOX:
             self._price = math.inf
         else:
             # A box much smaller than those that failed may be smooth after all.
-            misfit = misfit if self.axes[axis].hi > 1e-2 else math.inf
+            misfit = misfit if self.axes[axis].hi > _SMALL_ANGLE else math.inf
             self.halves = axis, Table(self.source, lower, misfit), Table(self.source, upper)
+
+
+def _appraised(found: Array, tolerance: float) -> tuple[float, list[float], float]:
+    """The error that a fit of these values would have, the tail of its series on each axis, and the error allowed."""
+    values, errors, scales = found
+    allowed = tolerance * scales.min() + FLOOR
+    lasts = (
+        chebyshev_transform(values, axis).take([-1, -2][: 2 * (n > 1)], axis) for axis, n in enumerate(values.shape)
+    )
+    tails = [np.abs(last).sum(axis).max() for axis, last in enumerate(lasts)]
+    return 2 * errors.max() + sum(tails) + _TAIL_SHARE * allowed, tails, allowed
 
 
 def checked(result: Array, tolerance: float) -> Array:
     """Value and error, with an infinite error where it is too large for the scale."""
     value, error, scale = result
-    return np.stack([value, np.where(error <= tolerance * scale + 1e-305, error, np.inf)])
+    return np.stack([value, np.where(error <= tolerance * scale + FLOOR, error, np.inf)])

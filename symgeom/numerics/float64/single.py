@@ -1,0 +1,158 @@
+"""E[f(u)] by quadrature, for many variances and parameters at once. Each result is value, error and scale, stacked."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import NoReturn
+
+import numpy as np
+from numpy.polynomial import hermite_e
+from scipy import special
+
+from symgeom.numerics.blueprint import Integrand
+from symgeom.numerics.float64.ball import BALLS, TINY, Ball, times_power_of_two
+from symgeom.numerics.float64.fit import Axis
+from symgeom.numerics.float64.floats import EPS, Array, Reals
+from symgeom.numerics.float64.mesh import MAX_PANELS, NODES, WEIGHTS, Mesher, excess_change, misintegrated, tails_of
+from symgeom.numerics.float64.scalar import Operand, Scalar, Scalars, as_scalar
+from symgeom.numerics.float64.table import FLOOR, Source, Table
+
+Maker = Callable[..., Integrand]
+TOLERANCE = 1e-12
+ROUNDED = 8 * EPS  # The error of a mean covers an argument that is off by this much.
+_BATCH = 64  # points whose panels fit in the cache together
+_BORROWED = 3e-14  # A mean on the panels of a wider Gaussian is kept if its error is below this share of its scale.
+_GRID_COST = 4  # of a row of variances on shared panels, in points
+_KEPT_RANGE = 1e100
+_KEPT_PANELS = 2000  # One value does not wait for a table that needs more.
+
+
+class OnePoint:
+    """The mean of one integrand. Its points are the parameters that are given as None, and then the variance."""
+
+    def __init__(self, make: Maker, parameters: Sequence[float | None], most_panels: int = MAX_PANELS) -> None:
+        self._make, self._parameters, self._most_panels = make, parameters, most_panels
+        self._shared = None if None in parameters else Mesher(self._integrand([]))
+        self.source = Source(self._at_points, self._on_grid, _row_costs, TOLERANCE, self._blind_axis)
+
+    def _integrand(self, varying: Sequence[Array], rows: Array | slice = slice(None)) -> Integrand:
+        columns = (Ball(values[rows]) for values in varying)
+        return self._make(BALLS, *(next(columns) if p is None else Ball(np.float64(p)) for p in self._parameters))
+
+    def _mesher(self, varying: Sequence[Array]) -> Mesher:
+        return self._shared or Mesher(self._integrand(varying), partial(self._integrand, [v[:, None] for v in varying]))
+
+    def at_zero(self, points: Sequence[Array]) -> Array:
+        """Value and error at variance 0; NaN where only a limit can tell."""
+        f, result = self._integrand(points[:-1]), np.zeros((2, len(points[-1])))
+        breaks = [Ball.of(place).flat().mid for place in f.breaks]
+        for side in (sum(place < 0 for place in breaks), sum(place <= 0 for place in breaks)):
+            for index in np.unique(side):
+                value = Ball.of(f.pieces[index].value(Ball(points[-1]))).flat()
+                for row, part in zip(result, (value.mid, value.rad + EPS * np.abs(value.mid)), strict=True):
+                    row += np.where(side == index, part / 2, 0)
+        return np.where(sum(Ball.of(place).mid == 0 for place, _, _ in f.deltas), np.nan, result)
+
+    def _at_points(self, points: Sequence[Array]) -> Array:
+        if len(points[0]) > _BATCH:
+            distinct, index = np.unique(points, axis=1, return_inverse=True)
+            parts = np.array_split(distinct, 1 + distinct.shape[1] // _BATCH, axis=1)
+            return np.hstack([self._at_points(part) for part in parts])[:, index.ravel()]
+        mesher, deviations = self._mesher(points[:-1]), np.sqrt(points[-1])
+        panels = mesher.resolve(deviations, norm=1, most_panels=self._most_panels)
+        total = np.bincount(panels.owner, panels.width * (panels.values @ WEIGHTS), len(deviations))
+        result = times_power_of_two(np.array([total, panels.error, panels.size]), panels.shift)
+        return _with_deltas(result, mesher.integrand, deviations)
+
+    def _on_grid(self, nodes: Sequence[Array]) -> Array:
+        grid = [axis.reshape(-1, len(nodes[-1])) for axis in np.meshgrid(*nodes, indexing="ij")]
+        batches = np.array_split(np.arange(len(grid[0])), 1 + len(grid[0]) // _BATCH)
+        result = np.hstack([self._on_rows([axis[rows, 0] for axis in grid[:-1]], nodes[-1]) for rows in batches])
+        is_poor = ~(result[1] <= _BORROWED * result[2])
+        # Where the widest Gaussian fails on its own panels, no fit will pass.
+        if is_poor.any() and np.all((result[1] <= TOLERANCE * result[2] + FLOOR)[:, np.argmax(nodes[-1])]):
+            result[:, is_poor] = self._at_points([axis[is_poor] for axis in grid])
+        return result.reshape(3, *map(len, nodes))
+
+    def _on_rows(self, varying: Sequence[Array], variances: Array) -> Array:
+        """For each set of parameters the function is sampled once, under the widest Gaussian, and weighted anew."""
+        mesher, widest = self._mesher(varying), variances.max()
+        deviations = np.full(len(varying[0]) if varying else 1, math.sqrt(widest))
+        panels = mesher.resolve(deviations, 1, math.sqrt(variances.min() / widest), self._most_panels)
+        starts = np.searchsorted(panels.owner, np.arange(len(deviations)))
+        squares = (panels.lo[:, None] + panels.width[:, None] * NODES) ** 2
+        inner, outer = squares.min(axis=1), squares.max(axis=1)
+        rates = (variances - widest) / (2 * variances)
+        sums = np.empty((3, len(variances), len(inner)))
+        for rate, (total, tail, size) in zip(rates, sums.swapaxes(0, 1), strict=True):
+            values = np.exp(np.maximum(rate * squares, -700)) * panels.values
+            total[:], tail[:], size[:] = values @ WEIGHTS, tails_of(values), np.abs(values) @ WEIGHTS
+        ceiling = np.exp(np.maximum(np.outer(rates, inner), -700))
+        rounding = EPS * (4 - 2 * np.outer(rates, inner + outer)) * sums[2] + 1e-300 * np.abs(panels.values).max(axis=1)
+        sums[1] = misintegrated(sums[1], sums[2]) + ceiling * panels.fault + rounding
+        result = np.add.reduceat(sums * panels.width, starts, axis=2) * np.sqrt(widest / variances)[:, None]
+        result[1][:, np.isinf(panels.error)] = np.inf
+        result = times_power_of_two(result, panels.shift)
+        return _with_deltas(result, mesher.integrand, np.sqrt(variances)[:, None]).swapaxes(1, 2)
+
+    def _blind_axis(self, axes: Sequence[Axis], nodes: Sequence[Array]) -> int | None:
+        """A parameter that moves a break or a feature by more than the Gaussian blurs it could hide a ridge."""
+        if self._shared:
+            return None
+        deviation = math.sqrt(nodes[-1].max())
+        *varying, u = np.meshgrid(*nodes[:-1], deviation * np.linspace(-6, 6, 7), indexing="ij")
+        f = self._integrand(varying)
+        places = [*f.breaks, *(place for place, _, _ in f.deltas)]
+        levels = [np.arcsinh((u - Ball.of(place).flat().mid) / deviation) for place in places]
+        levels += [Ball.of(inner).flat().mid for piece in f.pieces for inner in piece.inner(Ball(u))]
+        for axis, level in itertools.product(range(len(varying)), levels):
+            if (excess_change(level, axis) > np.ptp(level, -1).min(axis)[..., None]).any():
+                return axis
+        return None
+
+
+class KeptMeans(Scalars):
+    """For single points of a law without parameters. Its tables are kept between calls, and lie on fixed boxes."""
+
+    def mean(self, make: Maker, variance: Operand) -> Scalar:
+        q = as_scalar(variance)
+        is_usable = 1 / _KEPT_RANGE < q.mid < _KEPT_RANGE and q.rad <= ROUNDED * q.mid
+        if not is_usable or (found := _kept_table(make, (math.frexp(q.mid)[1] + 1) // 4).at(q.mid)) is None:
+            raise ArithmeticError
+        return Scalar(*found)
+
+    def pair(self, *_: object) -> NoReturn:
+        raise ArithmeticError
+
+    spread = pair
+
+
+KEPT_MEANS = KeptMeans()
+
+
+@lru_cache(maxsize=2048)
+def _kept_table(make: Maker, box: int) -> Table:
+    return Table(_kept_source(make), (Axis(16.0**box / 4, 16.0**box * 4, "log"),))
+
+
+@lru_cache(maxsize=256)
+def _kept_source(make: Maker) -> Source:
+    return OnePoint(make, (), _KEPT_PANELS).source
+
+
+def _row_costs(nodes: Sequence[Array]) -> float:
+    return _GRID_COST * math.prod(map(len, nodes[:-1]))
+
+
+def _with_deltas(result: Array, f: Integrand, deviations: Reals) -> Array:
+    """Add them to the integrals against exp(−z²/2), and normalise."""
+    for place, order, weight in f.deltas:
+        z, weight = Ball.of(place).flat().mid / deviations, Ball.of(weight).flat()
+        density = np.exp(-z * z / 2) / deviations ** (order + 1)
+        size = np.where(density == 0, 0, density * np.abs(hermite_e.hermeval(1j * z, [0] * order + [1])))
+        result[0] += weight.mid * np.where(density == 0, 0, density * special.eval_hermitenorm(order, z))
+        result[1] += size * (weight.rad + abs(weight.mid) * EPS * (4 + 3 * np.minimum(z * z, 2000)))
+        result[2] += size * abs(weight.mid)
+    result[1] += TINY
+    return result / math.sqrt(2 * math.pi)
