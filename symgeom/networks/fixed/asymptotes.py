@@ -16,7 +16,7 @@ from symgeom.symbols import x
 
 SMALL, LARGE = -1, 1
 # At ∞ whatever is integrable in the tails adds to one term, of order 1/√q. At 0 the choice is free.
-_ORDERS = {SMALL: 8, LARGE: 1}
+_ORDERS = {SMALL: 6, LARGE: 1}
 # A wave is averaged under a Gaussian window, at two spacings so that a slow beat or a resonance shows.
 _WINDOW = np.linspace(-8.5, 8.5, 2001)
 _WINDOW_WIDTHS = (83.7, 1331.3)
