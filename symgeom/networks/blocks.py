@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from symgeom.arguments import whole
 from symgeom.networks import parts
+from symgeom.networks.block_laws import BlockLaws, laws_of
 from symgeom.networks.depth.propagation import propagate
 from symgeom.networks.fixed.of_block import of_block
 from symgeom.networks.fixed.record import FixedPoint
@@ -52,6 +53,15 @@ class Block(parts.Part):
         """
         depth = self._repeatable(depth, on_data=True)
         return gram(parts.Serial(*[self] * depth or [parts.Dropout(0)]), X, X2)
+
+    @property
+    def laws(self) -> BlockLaws:
+        """`.chi0`, `.chi1`, `.chi2`, `.psi` and `.xi`, as Formulas of the input's activity, and overlap or distance.
+
+        >>> sg.Residual(sg.Dense(2), "relu", sg.Dense("w"), skip=0.5).laws.chi1.expr
+        w + 1/4
+        """
+        return laws_of(self)
 
     def fixed_point(self, activity: float = 1, *, dimension: int = 1) -> FixedPoint:
         """Where the block, repeated, takes inputs of this `activity`; `curvature` is for a patch of this `dimension`.

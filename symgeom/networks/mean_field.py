@@ -130,7 +130,11 @@ class MeanField:
         return gram(network, X, X2, {name: float(value) for name, value in self._variances.items()})
 
     def finite_width(self, activity: float = 1) -> finite_width.FiniteWidth:
-        """The corrections of first order in 1/n at the fixed point."""
+        """The corrections of first order in 1/n, at the fixed point that is reached from this `activity`.
+
+        >>> sg.MeanField("relu", 2).finite_width().drift
+        -2.5
+        """
         self._need_one_network("finite_width")
         return finite_width.finite_width(
             self.laws, float(self.weight_var), float(self.bias_var), self.fixed_point(activity)

@@ -112,3 +112,24 @@ def test_the_edge_starts_where_its_bias_variance_is_zero():
 
     [stretch] = sg.critical_curve("cos(x)").stretches
     assert stretch.q == (near(optimize.brentq(bias_var, 1, 2, xtol=1e-14), rel=1e-11), np.inf)
+
+
+def test_the_edge_of_a_gated_unit():
+    # For x1·x2, χ0 = q² and E‖∇φ‖² = 2q: the edge has q = 2·bias_var and weight_var = 1/(2q), where the slope is 1.
+    [point] = sg.edge_of_chaos("x1*x2", 0.25)
+    assert (point.q, point.weight_var, point.activity_slope) == near((0.5, 1, 1), rel=1e-13) and not point.stable
+    [point] = sg.edge_of_chaos("tanh(x1)*sigmoid(x2)", 0.1)
+    gate, slope = (
+        gaussian_mean(lambda u, k=k: (np.exp(-u) ** k / (1 + np.exp(-u)) ** (k + 1)) ** 2, point.q) for k in (0, 1)
+    )
+    square, gain = (gaussian_mean(f, point.q) for f in (lambda u: np.tanh(u) ** 2, lambda u: np.cosh(u) ** -4))
+    assert point.weight_var * (gain * gate + square * slope) == near(1, rel=1e-11)
+    assert point.weight_var * square * gate + 0.1 == near(point.q, rel=1e-11)
+
+
+def test_the_fixed_points_of_a_gated_unit():
+    # q⁺ = q² + 3/16 has the fixed points 1/4 and 3/4.
+    point = sg.MeanField("x1*x2", 1, "0.1875").fixed_point(0.5, digits=25)
+    assert (point.status, point.q, point.chi1) == ("several", 0.25, 0.5)
+    assert fixed("x1*x2", 1, 0.1875, 0.6).growth == "faster"
+    assert [fixed("silu(x1)*x2", 1, 0, start).status for start in (1, 3)] == ["zero", "unbounded"]

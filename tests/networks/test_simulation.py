@@ -76,7 +76,13 @@ def test_finite_width_figures_of_the_normal_cdf():
     assert (round(chaotic.distance_variance, 4), int(chaotic.collapse_width)) == (0.0597, 32)
 
 
-@pytest.mark.parametrize(("text", "weight_var"), [("normal_cdf", 4), ("tanh", 2.5)])
+def test_finite_width_figures_with_kinks():
+    relu, hardtanh = sg.MeanField("relu", 2, 0).finite_width(), sg.MeanField("hardtanh", 2, 0.1).finite_width()
+    assert (relu.log_metric_variance, relu.drift, relu.distance_variance) == (5, -2.5, 0)
+    assert round(hardtanh.log_metric_variance, 2) == 4.31
+
+
+@pytest.mark.parametrize(("text", "weight_var"), [("normal_cdf", 4), ("tanh", 2.5), ("hardtanh", 2), ("relu", 1.5)])
 def test_drift_and_variance_of_the_log_metric(text, weight_var):
     net, width, layers = sg.MeanField(text, weight_var, 0.1), 128, 60
     laws, point = net.finite_width(), net.fixed_point()
@@ -87,7 +93,7 @@ def test_drift_and_variance_of_the_log_metric(text, weight_var):
     assert within((growth - growth.mean()) ** 2 * width / layers, laws.log_metric_variance, 3.5, bias=10 / width)
 
 
-@pytest.mark.parametrize(("text", "weight_var"), [("normal_cdf", 120), ("tanh", 4)])
+@pytest.mark.parametrize(("text", "weight_var"), [("normal_cdf", 120), ("tanh", 4), ("hardtanh", 4)])
 def test_spread_of_the_distance(text, weight_var):
     net = sg.MeanField(text, weight_var, 0.1)
     point = net.fixed_point()
@@ -109,7 +115,13 @@ def test_narrow_chaotic_networks_collapse(text, weight_var):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "condition"), [(("gelu", 1.95, 0.17), "χ0′² < χ1"), (("relu", 1, 0.1), "smooth")]
+    ("arguments", "condition"),
+    [
+        (("gelu", 1.95, 0.17), "χ0′² < χ1"),
+        (("sign", 1, 0.1), "jumps"),
+        (("tanh(x1)*x2", 1, 0.1), "two inputs"),
+        (("gelu", 3, 0.5), "without bound"),
+    ],
 )
 def test_finite_width_names_the_condition_that_fails(arguments, condition):
     with pytest.raises(sg.UndefinedError, match=condition):

@@ -2,16 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import sympy as sp
 from scipy import linalg
 
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, UndefinedError
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.record import FixedPoint
+from symgeom.networks.fixed.settled import CRITICAL, phase_of
+from symgeom.symbols import q
+
+# How one neuron's share of the metric scatters; of the activity; and the two together.
+_BETA = "3*E[phi'(u)^4]/E[phi'(u)^2]^2 - 1"
+_VARIANCE = "Var[phi(u)^2]"
+_MIXED = "E[phi(u)^2*phi'(u)^2]/E[phi'(u)^2]"
+# The covariances of one neuron's share of the mean activity and of the distance.
+_SUM, _DIFFERENCE = "(phi(u)^2 + phi(v)^2)/2", "(phi(u) - phi(v))^2"
+_NOISE = [[f"Cov[{a}, {b}]" for b in (_SUM, _DIFFERENCE)] for a in (_SUM, _DIFFERENCE)]
+# The scatter of the distance is a difference of fourth moments, and below this share of them it is their error.
+_LEAST_SCATTER = 1e-9
 
 
 @dataclass(frozen=True)
@@ -20,7 +30,7 @@ class FiniteWidth(Displayed):
 
     E log g = t·(log χ̄1 + drift/n),  Var log g = t·log_metric_variance/n,  Var D = distance_variance/n.
     A chaotic network narrower than `collapse_width` loses its metric all the same.
-    The last two fields are 0 outside the chaotic phase.
+    The last two fields are 0 outside the chaotic phase; D has no variance where the activity is unbounded.
     """
 
     drift: float
@@ -41,50 +51,48 @@ class FiniteWidth(Displayed):
         return page
 
 
-def _moment(laws: Laws, power: int, slope_power: int, variance: float) -> float:
-    """E[φ^power·φ′^slope_power]."""
-    return float(laws.formula(f"E[phi(u)^{power}*phi'(u)^{slope_power}]")(q=variance))
-
-
-def _cross_moment(laws: Laws, left: int, right: int, point: FixedPoint) -> float:
-    """E[φ(u)^left·φ(v)^right]."""
-    formula = laws.formula(f"E[phi(u)^{left}*phi(v)^{right}]")
-    return float(formula(q1=point.q, q2=point.q, c=point.correlation))
-
-
 def finite_width(laws: Laws, weight_var: float, bias_var: float, point: FixedPoint) -> FiniteWidth:
+    if laws.activation.is_gated:
+        raise UndefinedError("the finite-width laws are not known for an activation of two inputs")
+    if laws.chi1.expr.is_infinite or not weight_var or laws.chi1.expr == 0:
+        raise UndefinedError(f"the finite-width laws need a positive, finite χ1, but {laws.chi1.note or 'it is 0'}")
+    if (beta := laws.formula(_BETA)).expr.is_number and not laws.chi1.expr.has(q):
+        # The gain and its scatter do not depend on the activity, so it need not settle.
+        drift, spread = -float(beta.expr) / 2, float(beta.expr)
+    else:
+        drift, spread = _log_metric(laws, weight_var, bias_var, point)
+    if not math.isfinite(spread):
+        raise UndefinedError("the finite-width laws need finite means of φ⁴ and φ′⁴")
+    chi1 = float(laws.chi1(weight_var=weight_var, q=point.q if 0 < point.q < math.inf else 1))
+    width = max(0.0, -drift / math.log(chi1)) if phase_of(chi1, CRITICAL) == "chaotic" else 0.0
+    scatter = _distance_variance(laws, weight_var, bias_var, point) if point.phase == "chaotic" else 0.0
+    return FiniteWidth(drift, spread, math.nan if point.phase == "unbounded" else scatter, width)
+
+
+def _log_metric(laws: Laws, weight_var: float, bias_var: float, point: FixedPoint) -> tuple[float, float]:
+    """The drift of log g and its variance, a layer."""
     slope, chi1 = point.activity_slope, point.chi1
-    if laws.chi2.expr is sp.oo:
-        raise UndefinedError(f"the finite-width laws need a smooth activation, but {laws.chi2.note}")
     if not 0 < point.q < math.inf:
         raise UndefinedError(f"the finite-width laws need a positive fixed point of the activity. {point.note}")
     if not abs(slope) < 1:
         raise UndefinedError(f"the finite-width laws need |χ0′| < 1, but the activity slope χ0′ is {slope:.6g}")
     if not slope**2 < chi1:
         raise UndefinedError(f"the finite-width laws need χ0′² < χ1, but χ0′² = {slope**2:.6g} and χ1 = {chi1:.6g}")
-    at: dict[str, Any] = {"weight_var": weight_var, "bias_var": bias_var, "activity": point.activity}
-    gain, fourth = chi1 / weight_var, _moment(laws, 4, 0, point.q)
-    beta = 3 * _moment(laws, 0, 4, point.q) / gain**2 - 1
-    covariance, variance = _moment(laws, 2, 2, point.q) / gain - point.activity, fourth - point.activity**2
+    at = {"weight_var": weight_var, "bias_var": bias_var, "activity": point.activity}
+    beta, variance, mixed = (float(laws.formula(text)(**at)) for text in (_BETA, _VARIANCE, _MIXED))
     log_slope = laws.chi1.diff("activity")(**at) / chi1
     log_bend = laws.chi1.diff("activity", 2)(**at) / chi1 - log_slope**2
     response = log_slope / (1 - slope)
     drift = -beta / 2 + (response * laws.chi0.diff("activity", 2)(**at) + log_bend) * variance / (1 - slope**2) / 2
-    drift += 2 * log_slope * (covariance + point.activity) / (1 - slope**2 / chi1)
-    spread = beta + 2 * response * covariance + response**2 * variance
-    if point.phase != "chaotic":
-        return FiniteWidth(float(drift), float(spread), 0.0, 0.0)
-    width = max(0.0, -drift / math.log(chi1))
-    return FiniteWidth(float(drift), float(spread), _distance_variance(laws, at, point, fourth), float(width))
+    drift += 2 * log_slope * mixed / (1 - slope**2 / chi1)
+    return float(drift), float(beta + 2 * response * (mixed - point.activity) + response**2 * variance)
 
 
-def _distance_variance(laws: Laws, at: dict[str, Any], point: FixedPoint, fourth: float) -> float:
+def _distance_variance(laws: Laws, weight_var: float, bias_var: float, point: FixedPoint) -> float:
     """The stationary covariance of (mean activity, D) under the linearised map, driven by one neuron's scatter."""
-    a, d = point.activity, point.distance
-    m31, m22 = _cross_moment(laws, 3, 1, point), _cross_moment(laws, 2, 2, point)
-    mixed, scatter = fourth + m22 - 2 * m31 - a * d, 2 * fourth - 8 * m31 + 6 * m22 - d * d
-    if scatter < 1e-9 * fourth:
+    at = {"weight_var": weight_var, "bias_var": bias_var, "activity": point.activity, "distance": point.distance}
+    jacobian = [[point.activity_slope, 0], [laws.xi.diff(name)(**at) for name in ("activity", "distance")]]
+    noise = np.array([[laws.formula(text)(q=point.q, c=point.correlation) for text in row] for row in _NOISE])
+    if noise[1, 1] < _LEAST_SCATTER * point.activity**2:
         raise AccuracyError("the network is too close to the edge of chaos for the spread of D to be computed")
-    jacobian = [[point.activity_slope, 0], [laws.xi.diff(name)(**at, distance=d) for name in ("activity", "distance")]]
-    noise = [[(fourth + m22) / 2 - a * a, mixed], [mixed, scatter]]
-    return float(linalg.solve_discrete_lyapunov(np.array(jacobian), np.array(noise))[1, 1])
+    return float(linalg.solve_discrete_lyapunov(np.array(jacobian), noise)[1, 1])

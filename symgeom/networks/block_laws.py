@@ -1,0 +1,144 @@
+"""The laws of a block, as Formulas of its input's activity, and overlap or distance."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+
+import sympy as sp
+
+from symgeom import symbols
+from symgeom.display.document import Displayed, Document
+from symgeom.errors import ArgumentError
+from symgeom.laws.definitions import Definition
+from symgeom.laws.formula import Formula
+from symgeom.laws.laws import Laws
+from symgeom.laws.texts import law_name
+from symgeom.networks import parts
+from symgeom.networks.maps.compose import Maps
+from symgeom.networks.moments import Arithmetic, Moments, is_nil
+
+Term = Formula | sp.Expr | int
+NAMES = ("chi0", "chi1", "chi2", "psi", "xi")
+# Each activation holds all that came before it two or three times, so the formulas grow geometrically.
+MAX_ACTIVATIONS = 4
+MAX_PARTS = 200
+
+
+class BlockLaws(Displayed):
+    """χ0, χ1, χ2, ψ and ξ of a block, for inputs whose mean over the neurons is 0. Each is derived on first use.
+
+    χ1 and χ2 are the first two derivatives of the outputs' product in the inputs', where those are equal. They belong
+    to a curve, which keeps one dropout mask; ψ and ξ belong to two inputs, which get a mask each.
+    """
+
+    def __init__(self, block: parts.Part) -> None:
+        parts.check_arrangement(block, depth=1)
+        if block.size > MAX_PARTS or sum(isinstance(part, parts.Unit) for part in block.walk()) > MAX_ACTIVATIONS:
+            raise ArgumentError(
+                f"laws are written out for at most {MAX_ACTIVATIONS} activations and {MAX_PARTS} parts: "
+                "take those of one block, or use propagate for numbers"
+            )
+        self.block, self.parameters = block, block.parameters
+        self._uses_mean = Maps(block).uses_mean
+
+    @cached_property
+    def chi0(self) -> Formula:
+        """The activity of the output."""
+        return self._named("chi0", self._after(lambda laws, now: {}).activity)
+
+    @cached_property
+    def chi1(self) -> Formula:
+        """The gain of the metric."""
+        return self._named("chi1", self._after(_slope, slope=sp.S.One).slope)
+
+    @cached_property
+    def chi2(self) -> Formula:
+        """The curvature that the block creates."""
+        return self._named("chi2", self._after(_slope_and_bend, slope=sp.S.One).bend)
+
+    @cached_property
+    def psi(self) -> Formula:
+        """The overlap of two outputs."""
+        found = self._after(_product, product=symbols.activity * symbols.overlap)
+        return self._named("psi", found.product / found.activity)
+
+    @cached_property
+    def xi(self) -> Formula:
+        """The distance between two outputs."""
+        return self._named("xi", self._after(_distance, distance=symbols.distance).distance)
+
+    def _after(self, follow: Callable[[Laws, Moments[Term]], dict[str, Term]], **start: Term) -> Moments[Term]:
+        def unit(part: parts.Unit, now: Moments[Term]) -> Moments[Term]:
+            mean = _at(part.laws.formula("E[phi(u)]"), now) if self._uses_mean else 0
+            return Moments(_at(part.laws.chi0, now), mean, **follow(part.laws, now))
+
+        arithmetic = Arithmetic[Term](lambda setting: setting, unit, lambda value: value**sp.S.Half)
+        return arithmetic.after(self.block, Moments(symbols.activity, **start))
+
+    def _named(self, name: str, value: Term) -> Formula:
+        formula = value if isinstance(value, Formula) else Formula(Definition.of(sp.sympify(value)))
+        return formula.named(name, getattr(type(self), name).__doc__)
+
+    def __iter__(self) -> Iterator[Formula]:
+        return (getattr(self, name) for name in NAMES)
+
+    def __getitem__(self, name: str) -> Formula:
+        if (key := law_name(str(name))) not in NAMES:
+            raise ArgumentError(f"unknown quantity {name!r}; the laws of a block are {', '.join(NAMES)}")
+        return getattr(self, key)
+
+    def code(self, target: str = "numpy") -> str:
+        """A stand-alone module with the five functions, for numpy, jax, torch or mpmath.
+
+        >>> "def psi(" in sg.Residual(sg.Dense(2), "relu", sg.Dense("w")).laws.code("numpy")
+        True
+        """
+        from symgeom.codegen.export import module, target_name
+
+        return module([formula.plan_for(target_name(target)) for formula in self], repr(self.block), target)
+
+    def latex(self, fragment: bool = False) -> str:
+        """A whole LaTeX document, or its body."""
+        return super().latex(fragment)
+
+    def markdown(self) -> str:
+        return self.document().markdown()
+
+    def __repr__(self) -> str:
+        return f"<Laws of {self.block!r}>"
+
+    def document(self) -> Document:
+        page = Document()
+        page.heading(1, f"Mean-field laws of {self.block!r}")
+        for formula in self:
+            page.heading(2, formula.definition.description.rstrip("."))
+            page.equation(formula.symbol, formula.shown)
+        return page
+
+
+@lru_cache(maxsize=32)
+def laws_of(block: parts.Part) -> BlockLaws:
+    return BlockLaws(block)
+
+
+def _at(law: Formula, now: Moments[Term], **values: Term) -> Formula:
+    """A name keeps the left side of its equation, which nobody will see, from growing with the block."""
+    return law.subs(q=now.activity, **values).named("term")
+
+
+def _slope(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+    return {"slope": 0 if is_nil(now.slope) else _at(laws.chi1, now, weight_var=1) * now.slope}
+
+
+def _slope_and_bend(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+    if is_nil(now.slope):
+        return {}
+    gain, bend = (_at(law, now, weight_var=1) for law in (laws.chi1, laws.chi2))
+    return {"slope": gain * now.slope, "bend": bend * now.slope**2 + (0 if is_nil(now.bend) else gain * now.bend)}
+
+
+def _product(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+    return {"product": _at(laws.kernel, now, c=now.product / now.activity)}
+
+
+def _distance(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+    return {"distance": _at(laws.xi, now, c=1 - now.distance / (2 * now.activity))}

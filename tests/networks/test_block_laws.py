@@ -1,0 +1,69 @@
+"""The formulas of blocks, against reference values, closed forms, and the numerical maps."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from support import agrees, data, mp, near, run_module
+
+import symgeom as sg
+from symgeom import Dense, Dropout, LayerNorm, Residual, RMSNorm, Serial
+
+FEED_FORWARD = Residual(RMSNorm(), Dense("w"), "relu", Dense("w2"))
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        Residual(RMSNorm(), Dense(1.7, 0.08), "silu(x1)*x2", Dense(0.2), skip=0.9),
+        Serial(Dense(1.5, 0.05), "tanh", Dropout(0.1), Dense(2), "erf"),
+        Serial(Residual(Dense(1.7, 0.08), "gelu", Dropout(0.2), skip=-0.5), LayerNorm()),
+        Serial(*[Residual(Dense(1, 0.1), "sin(x) + 1/2")] * 2, RMSNorm()),
+        Dense(2, 1),
+    ],
+    ids=repr,
+)
+def test_the_laws_are_one_step_of_propagate(block):
+    laws, run = block.laws, block.propagate(1, 1.3, distance=0.9)
+    assert laws.chi0(activity=1.3) == near(run.activity[1], rel=1e-12)
+    assert laws.chi1(activity=1.3) == near(run.metric[1], rel=1e-12)
+    assert laws.psi(activity=1.3, overlap=run.overlap[0]) == near(run.overlap[1], abs=1e-12)
+    assert laws.xi(activity=1.3, distance=0.9) == near(run.distance[1], rel=1e-10)
+    curvature = run.curvature[0] / run.metric[1] + 3 * laws.chi2(activity=1.3) / run.metric[1] ** 2
+    assert curvature == near(run.curvature[1], rel=1e-11)
+    tiny = block.propagate(1, 1.3, distance=1e-30).distance[1]
+    assert laws.xi(activity=1.3, distance=1e-30) == near(tiny, rel=1e-10)
+
+
+def test_the_activity_of_a_reference_network():
+    reference = data("blocks")
+    [row] = [row for row in reference["rows"] if "swiglu" in row["network"]]
+    activity = 1.7 * np.mean(np.square(reference["X"][0])) + 0.08
+    for _ in range(12):
+        activity = Residual(RMSNorm(), Dense(1.7, 0.08), "silu(x1)*x2", Dense(0.2)).laws.chi0(activity=activity)
+    assert activity == near(row["nngp_00"], rel=1e-12)
+
+
+def test_names_become_parameters():
+    laws, (w, w2) = FEED_FORWARD.laws, sp.symbols("w w2", positive=True)
+    assert sp.expand(laws.chi0.expr) == sg.symbols.activity + w * w2 / 2
+    assert laws.chi2.expr is sp.oo and "jumps" in laws.chi2.note
+    assert laws.psi(activity=1, overlap=0, w=2, w2=[1, 3]) == near([0.5 / np.pi, 0.75 / np.pi], rel=1e-13)
+    assert agrees(laws.psi.evalf(40, activity=1, overlap=0, w=2, w2=1), 1 / (2 * mp.pi), 39)
+
+
+def test_series_latex_and_code():
+    laws = FEED_FORWARD.laws
+    series = laws.psi.series("overlap", 0, 3).removeO()
+    values = {s: {"overlap": 1e-3}.get(s.name, 2) for s in series.free_symbols}
+    assert float(series.subs(values)) == near(laws.psi(activity=2, overlap=1e-3, w=2, w2=2), abs=1e-12)
+    assert r"\arccos" in laws.psi.latex() and laws.latex().count(r"\begin{document}") == 1
+    exported = run_module(laws.code("numpy"))
+    assert exported["xi"](activity=1, distance=2, w=2, w2=1) == near(4 - 2 / np.pi, rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("block", "cause"), [(Serial(*[Dense(), "tanh"] * 50), "at most 4"), (Serial(Dense(), "relu", "relu"), "Gaussian")]
+)
+def test_refusals(block, cause):
+    with pytest.raises(sg.ArgumentError, match=cause):
+        _ = block.laws
