@@ -3,6 +3,7 @@ import contextlib
 import numpy as np
 import pytest
 import sympy as sp
+from dialects import formulas
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import EFFORT, data, gaussian_mean, near
@@ -108,13 +109,8 @@ def test_a_kink_without_a_formula_is_found():
     assert sg.derive("max(x, cos(x))").chi0(q=2) == near(expected, rel=1e-11)
 
 
-WORDS = (
-    "x x x a 2 0 0.5 1e9 ( ) ( ) + - * / ^ , | < > = ² max min abs exp log tanh sqrt relu where if else e pi".split()
-)
-
-
-@settings(max_examples=250 * EFFORT)
-@given(st.text(max_size=20) | st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join))
+@settings(max_examples=40 * EFFORT)
+@given(st.text(max_size=20) | formulas("plain", 2).map(lambda formula: formula.text))
 def test_any_text_gives_laws_or_our_own_error(text):
     with contextlib.suppress(sg.SymgeomError):
         assert "χ0" in repr(sg.derive(text).chi0)

@@ -1,11 +1,9 @@
 """An activation, however it was given."""
 
-import keyword
 import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -13,14 +11,17 @@ from sympy.core.function import AppliedUndef
 from symgeom import special, symbols
 from symgeom.activation.limits import check_size, checked_power
 from symgeom.activation.reading import vocabulary
-from symgeom.activation.reading.parser import catalogue_name, exact_decimal, parse, suggestion
-from symgeom.activation.reading.spelling import GREEK, VARIABLES, latin_name
+from symgeom.activation.reading.callables.tracing import Traced, traced
+from symgeom.activation.reading.catalogue import NAMES
+from symgeom.activation.reading.constants import DECIMAL, exact_decimal
+from symgeom.activation.reading.names import catalogue_name, suggestion
+from symgeom.activation.reading.parser import parse
+from symgeom.activation.reading.spelling import PAIR, VARIABLES, parameter_name, refuse_unspaced_product
 from symgeom.errors import ArgumentError, ReadingError, SymgeomError
 
 _RESERVED = {*symbols.ARGUMENTS, "u", "v"}
-_PAIR = {"x1": symbols.x1, "x_1": symbols.x1, "x2": symbols.x2, "x_2": symbols.x2}
 _SIGNS = {"positive": sp.Gt, "nonnegative": sp.Ge, "negative": sp.Lt, "nonpositive": sp.Le}
-_OWN = (special.Phi, special.sigmoid, special.softplus, special.Choice, sp.Add, sp.Mul, AppliedUndef)
+_OWN = (special.Phi, special.Phi2, special.sigmoid, special.softplus, special.Choice, sp.Add, sp.Mul, AppliedUndef)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Activation:
         """The expression in SymPy's usual notation."""
         return special.with_piecewise(self.expr)
 
-    def bind(self, values: Mapping[Any, Any]) -> "Activation":
+    def bind(self, values: Mapping[str, object] | Mapping[sp.Symbol, object]) -> "Activation":
         known = {p.name: p for p in self.parameters}
         exact = {}
         for key, value in values.items():
@@ -59,24 +60,36 @@ class Activation:
         return Activation(rebuilt(self.expr, exact), assumed=assumed) if exact else self
 
 
-def read(phi: Any) -> Activation:
-    """From a catalogue name, a typed formula, a SymPy expression or a function of a SymPy symbol."""
+def read(phi: object) -> Activation:
+    """The activation that `phi` gives.
+
+    It is a catalogue name, text in Python or LaTeX, a SymPy expression, a function of PyTorch, JAX or NumPy arrays or
+    of SymPy symbols, or anything that holds an `Activation`, as `Laws` do.
+
+    >>> read("nn.LeakyReLU(0.2)").shown
+    Piecewise((x, x > 0), (x/5, True))
+    """
     if isinstance(held := getattr(phi, "activation", phi), Activation):
         return held
     if isinstance(phi, str):
         name = catalogue_name(phi)
-        return Activation(_in_x(parse(f"{name}(x)" if name else phi), typed=True), name)
-    if callable(phi) and (isinstance(phi, sp.Lambda) or not isinstance(phi, sp.Basic)):
-        try:
-            phi = phi(symbols.x)
-        except Exception as error:
-            raise ReadingError(
-                f"the function does not work on a SymPy symbol ({error}); write it with SymPy functions, or as text"
-            ) from error
+        expr = _in_x(parse(f"{name}(x)" if name else phi), typed=True)
+        label = phi.partition("(")[0].rpartition(".")[2]
+        if expr.is_number and catalogue_name(label) in NAMES:
+            raise ReadingError(f"this is the constant {expr}: the input comes first, as in {label.strip()}(x, ...)")
+        return Activation(expr, name) if name else _named(expr, label)
+    if isinstance(phi, sp.Lambda | sp.FunctionClass):
+        phi = phi(*((symbols.x1, symbols.x2) if phi.nargs == {2} else (symbols.x,)))
+    elif callable(phi) and not isinstance(phi, sp.Basic):
+        label, phi = getattr(phi, "__name__", type(phi).__name__), traced(phi)
+        if isinstance(phi, Traced):
+            return _named(_in_x(phi.expr, typed=False), label)
     if isinstance(phi, numbers.Real) and not isinstance(phi, sp.Basic):
         phi = exact_number(phi, "the activation")
     if not isinstance(phi, sp.Expr):
-        raise ReadingError(f"an activation is a name, a formula or a SymPy expression, not {type(phi).__name__}")
+        raise ReadingError(
+            f"an activation is a name, a formula, a function or a SymPy expression, not {type(phi).__name__}"
+        )
     try:
         real = phi.xreplace({s: sp.Symbol(s.name, real=True) for s in phi.free_symbols if s.is_real is None})
         expr = _in_x(rebuilt(real.doit().rewrite(sp.sinc, sp.sin), {}), typed=False)
@@ -91,19 +104,25 @@ def read(phi: Any) -> Activation:
         raise ReadingError("past the size limit: the expression is nested too deeply") from None
 
 
-def parameter_name(name: str) -> str:
-    """`lambda_` is how Python must spell `lambda`."""
-    name = latin_name(name.strip())
-    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
+def _named(expr: sp.Expr, label: str) -> Activation:
+    """With the catalogue's name, if `label` is one and means the same there."""
+    name = catalogue_name(label)
+    return Activation(expr, name if name in NAMES and parse(f"{name}(x)") == expr else None)
 
 
-def exact_number(value: Any, name: str) -> sp.Expr:
-    """A real number, exactly: text and floats are read as the decimals that they show."""
+def exact_number(value: object, name: str) -> sp.Expr:
+    """A real number, exactly: text and floats are read as the decimals that they show. `name` is for the error.
+
+    >>> exact_number(0.1, "alpha"), exact_number("1/3", "alpha")
+    (1/10, 1/3)
+    """
     try:
         if isinstance(value, sp.Basic):
             number = rebuilt(value, {})
+        elif plain := re.fullmatch(f"(-?)({DECIMAL})", str(value)):
+            number = check_size(exact_decimal(plain[2]) * (-1 if plain[1] else 1))
         else:
-            number = parse(value if isinstance(value, str) else str(value))
+            number = parse(str(value))
     except SymgeomError as error:
         raise ArgumentError(f"{name} must be one real number, not {str(value)[:40]!r}: {error}") from None
     if not number.is_number:
@@ -112,7 +131,7 @@ def exact_number(value: Any, name: str) -> sp.Expr:
 
 
 def rebuilt(node: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
-    """The same expression in the vocabulary of typed formulas, with real symbols and exact numbers."""
+    """The same expression in the vocabulary of typed formulas, with real symbols, exact numbers and `values` put in."""
     if node.is_Symbol:
         symbol = symbols.parameter(parameter_name(re.sub("[{}]", "", node.name)))
         return values.get(symbol, symbol)
@@ -137,17 +156,19 @@ def rebuilt(node: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
 
 def _in_x(expr: sp.Expr, typed: bool) -> sp.Expr:
     names = {symbol.name: symbol for symbol in expr.free_symbols}
-    candidates = [*VARIABLES, "X", "Z", "U", *(names if len(names) == 1 and not typed else ())]
+    candidates = [*VARIABLES, *(names if len(names) == 1 and not typed else ())]
     variable = next((name for name in candidates if name in names), None)
-    pair = {name: _PAIR[name] for name in names if name in _PAIR}
+    if expr.has(special.Phi2):
+        raise ReadingError("Phi2 may stand in a law, and not in an activation")
+    pair = {name: symbols.parameter(PAIR[name]) for name in names if name in PAIR}
     inputs = {variable: symbols.x} if variable else pair
     for name in sorted(names):
         if name in inputs:
             continue
         if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
             raise ReadingError(f"{name[:50]!r} cannot name a parameter: use up to 40 letters, digits and underscores")
-        if typed and name[-1] == "x" and (len(name) == 2 or name[:-1] in GREEK):
-            raise ReadingError(f"{name!r} is ambiguous: write {name[:-1]}*x, or give the parameter another name")
+        if typed:
+            refuse_unspaced_product(name, ["x", *inputs])
         if typed and name in ("I", "j"):
             raise ReadingError(
                 f"{name!r} may be the imaginary unit: an activation is real, and a parameter needs another name"

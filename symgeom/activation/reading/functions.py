@@ -1,0 +1,105 @@
+"""The values that a formula handles: numbers, options and functions."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgeom import symbols
+from symgeom.activation.limits import check_size
+from symgeom.activation.reading.spelling import GREEK, VARIABLES, parameter_name
+from symgeom.errors import ReadingError
+from symgeom.special import Choice
+
+FLOAT_TYPES = ("float", "double", "float32", "float64")
+_NOT_FINITE = (sp.oo, -sp.oo, sp.nan)
+# After x, an argument with one of these names is a parameter, and not the second input of a gated unit.
+_SETTINGS = GREEK | set("a b k p lambd lam slope negative_slope weight bias scale shift threshold eps".split())
+
+
+@dataclass(frozen=True)
+class Function:
+    """Something that a formula can call. A layer's call gives the function itself."""
+
+    name: str
+    signature: inspect.Signature
+    run: Callable[..., "Value"]
+    is_layer: bool = False
+    in_place: bool = False
+
+    def bound(self, arguments: Sequence["Value"], keywords: Mapping[str, "Value"]) -> inspect.BoundArguments:
+        """The arguments by name. Each must be of the kind of its default, so that none is taken for another."""
+        try:
+            bound = self.signature.bind(*arguments, **keywords)
+            for name, value in bound.arguments.items():
+                if wanted := _wanted(self.signature.parameters[name], value):
+                    raise TypeError(f"{name} must be {wanted}")
+        except TypeError as error:
+            usage = ", ".join(map(_shown, self.signature.parameters.values()))
+            hint = "; decimals take a point, not a comma" if len(arguments) > 2 else ""
+            raise ReadingError(f"wrong arguments for {self.name}({usage}): {error}{hint}") from None
+        bound.apply_defaults()
+        return bound
+
+    def __call__(self, *arguments: "Value", **keywords: "Value") -> "Value":
+        bound = self.bound(arguments, keywords)
+        return checked(self.run(*bound.args, **bound.kwargs))
+
+
+Value = sp.Expr | Function | bool | str | None
+
+
+def _shown(parameter: inspect.Parameter) -> str:
+    return parameter.name if parameter.default is parameter.empty else f"{parameter.name}={parameter.default!r}"
+
+
+def _wanted(parameter: inspect.Parameter, value: Value) -> str | None:
+    """What the argument should have been, if it is not that."""
+    default = parameter.default
+    if isinstance(value, Function):
+        return f"a number, and {value.name} is a function that needs an argument"
+    if parameter.kind is parameter.VAR_POSITIONAL and isinstance(value, tuple):
+        return next(filter(None, (_wanted(parameter, part) for part in value)), None)
+    if parameter.name == "dtype":
+        return None if value is None or (isinstance(value, str) and value in FLOAT_TYPES) else "a type of float"
+    if isinstance(default, bool):
+        return None if isinstance(value, bool) else "True or False"
+    if isinstance(default, str):
+        return None if isinstance(value, str | None) else "a string"
+    return None if isinstance(value, sp.Expr) or (value is None and default is None) else "a number"
+
+
+def checked(value: Value) -> Value:
+    """Within the size limits. Infinity passes, alone or as a branch, until something needs a finite number."""
+    if isinstance(value, Choice) and value.has(*_NOT_FINITE):
+        for part in value.args:
+            checked(part)
+    elif isinstance(value, sp.Expr) and value not in _NOT_FINITE:
+        check_size(value)
+    return value
+
+
+def extended(value: Value) -> sp.Expr:
+    """The value as a number, which may be infinite."""
+    if isinstance(value, Function):
+        raise ReadingError(f"{value.name} is a function, and needs an argument: write {value.name}(x)")
+    if isinstance(value, str | None):
+        raise ReadingError(f"{value!r} is not a finite number")
+    return sp.Integer(value) if isinstance(value, bool) else value
+
+
+def finite(value: Value) -> sp.Expr:
+    if (number := extended(value)) in _NOT_FINITE:
+        raise ReadingError(f"{number} is not a finite number")
+    return check_size(number)
+
+
+def inputs(signature: inspect.Signature) -> tuple[sp.Symbol, ...]:
+    """What stands for each argument that has no default: x, or x1 and x2, and parameters for the others."""
+    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    slots = [p.name for p in signature.parameters.values() if p.kind in positional and p.default is p.empty]
+    others = [parameter_name(name) for name in slots[1:]]
+    if len(slots) == 2 and not (slots[0] in (*VARIABLES, "t") and others[0] in _SETTINGS):
+        return symbols.x1, symbols.x2
+    return symbols.x, *map(symbols.parameter, others)

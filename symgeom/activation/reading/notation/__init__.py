@@ -1,0 +1,1 @@
+"""Mathematics as people and papers write it: tokens, their roles, a grammar, and equations."""
