@@ -137,7 +137,7 @@ def test_the_catalogue_agrees_with_the_frameworks(jax, torch):
         "threshold": functional.threshold(t, 1, 0),
         "xielu": 0.5 * t + 0.8 * torch.where(t > 0, t * t, torch.expm1(t) - t),
     }
-    for name in NAMES:
+    for name in (name for name in NAMES if not sg.derive(name).activation.is_gated):
         if name not in theirs:
             function = getattr(functional, name, None) or getattr(torch, name, None)
             theirs[name] = function(t) if function else getattr(jax.nn, name)(x)

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import operator
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -17,12 +16,11 @@ from symgeom.activation.reading import frameworks, names, vocabulary
 from symgeom.activation.reading.functions import FLOAT_TYPES, Function, Value, checked, extended, finite
 from symgeom.activation.reading.spelling import GREEK, parameter_name
 from symgeom.errors import ReadingError
+from symgeom.special import plain_numbers
 
 # Definitions that call one another, and nested `if`s, could otherwise take exponential time.
 _MAX_STEPS = 2000
 _ARITHMETIC: dict[type, Callable[..., sp.Expr]] = {
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
     ast.Pow: checked_power,
     ast.BitAnd: vocabulary.both,
     ast.BitOr: vocabulary.either,
@@ -152,6 +150,8 @@ class Evaluator(ABC):
                     terms.append(term if isinstance(node.op, ast.Add) else -term)
                     node = node.left
                 return vocabulary.added(self._finite(node), *terms)
+            case ast.BinOp(op=ast.Mult() | ast.Div()):
+                return sp.Mul(*self._factors(node))
             case ast.BinOp(op=ast.Pow(), left=ast.Name(id=name)) if self._ends_in_e(name):
                 raise ReadingError(f"{name!r} is ambiguous: write {name[:-1]}*e, or give the parameter another name")
             case ast.BinOp(op=op, left=left, right=right) if type(op) in _ARITHMETIC:
@@ -174,6 +174,22 @@ class Evaluator(ABC):
             case ast.Tuple():
                 raise ReadingError("this is not a formula: brackets are empty, or a comma stands outside a function")
         raise ReadingError("this is not a formula; nothing was executed")
+
+    def _factors(self, node: ast.expr) -> list[sp.Expr]:
+        """A long fraction is printed around its other factors, and only the whole of it is within the size limits."""
+        match node:
+            case ast.BinOp(op=ast.Mult(), left=left, right=right):
+                return self._factors(left) + self._factors(right)
+            case ast.BinOp(op=ast.Div(), left=left, right=right):
+                above, below = self._factors(left), self._factors(right)
+                if sp.S.Zero in below:
+                    raise ReadingError("the formula divides by zero")
+                return above + [1 / factor for factor in below]
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return [sp.S.NegativeOne, *self._factors(operand)]
+            case ast.Constant(value=sp.Expr() as number) if plain_numbers(number).is_Integer:
+                return [plain_numbers(number)]
+        return [self._finite(node)]
 
     def _ends_in_e(self, name: str) -> bool:
         is_known = name in self.defined or name in self.scope or name in names.CONSTANTS

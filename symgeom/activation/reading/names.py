@@ -135,6 +135,12 @@ def catalogue_name(text: str) -> str | None:
     return _ENTRIES[key].name if key in _ENTRIES else key if key in vocabulary.FUNCTIONS else None
 
 
+def applied_name(name: str) -> str:
+    """The text that applies one of our functions to its inputs."""
+    is_gated = name in NAMES and _ENTRIES[squeezed(name)].parameters.startswith("x1")
+    return f"{name}(x1, x2)" if is_gated else f"{name}(x)"
+
+
 def suggestion(name: str) -> str:
     known = [*NAMES, *ALIASES, *vocabulary.FUNCTIONS]
     anagrams = [word for word in known if sorted(word) == sorted(name.lower())]

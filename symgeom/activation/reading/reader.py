@@ -14,7 +14,7 @@ from symgeom.activation.reading import vocabulary
 from symgeom.activation.reading.callables.tracing import Traced, traced
 from symgeom.activation.reading.catalogue import NAMES
 from symgeom.activation.reading.constants import DECIMAL, exact_decimal
-from symgeom.activation.reading.names import catalogue_name, suggestion
+from symgeom.activation.reading.names import applied_name, catalogue_name, suggestion
 from symgeom.activation.reading.parser import parse
 from symgeom.activation.reading.spelling import PAIR, VARIABLES, parameter_name, refuse_unspaced_product
 from symgeom.errors import ArgumentError, ReadingError, SymgeomError
@@ -73,7 +73,7 @@ def read(phi: object) -> Activation:
         return held
     if isinstance(phi, str):
         name = catalogue_name(phi)
-        expr = _in_x(parse(f"{name}(x)" if name else phi), typed=True)
+        expr = _in_x(parse(applied_name(name) if name else phi), typed=True)
         label = phi.partition("(")[0].rpartition(".")[2]
         if expr.is_number and catalogue_name(label) in NAMES:
             raise ReadingError(f"this is the constant {expr}: the input comes first, as in {label.strip()}(x, ...)")
@@ -107,7 +107,7 @@ def read(phi: object) -> Activation:
 def _named(expr: sp.Expr, label: str) -> Activation:
     """With the catalogue's name, if `label` is one and means the same there."""
     name = catalogue_name(label)
-    return Activation(expr, name if name in NAMES and parse(f"{name}(x)") == expr else None)
+    return Activation(expr, name if name in NAMES and parse(applied_name(name)) == expr else None)
 
 
 def exact_number(value: object, name: str) -> sp.Expr:

@@ -201,7 +201,7 @@ SYNONYMS = {
 
 REFUSED = {
     **dict.fromkeys(
-        ("softmax", "logsoftmax", "softmin", "sparsemax", "glu", "geglu", "swiglu", "reglu", "maxout", "standardize"),
+        ("softmax", "logsoftmax", "softmin", "sparsemax", "maxout", "standardize"),
         "is not a function of one number: it mixes several neurons",
     ),
     **dict.fromkeys(("floor", "ceil", "ceiling", "round", "mod"), "has infinitely many jumps, past the size limit"),

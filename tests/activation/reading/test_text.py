@@ -74,6 +74,8 @@ def forward(self, t):⏎    "A note."⏎    y = F.softplus(t)  # é⏎    y *= s
 import numpy as np⏎def f(x, a, b=2):⏎    if x > 0:⏎        return b*x⏎    return a*x ⇒ where(x > 0, 2*x, a*x)
 lambda a, b: F.silu(a)*b ⇒ silu(x1)*x2
 \mathrm{GLU}(x_1, x_2) = x_1 \otimes \sigma(x_2) ⇒ x1*sigmoid(x2)
+SwiGLU ⇒ x1*sigmoid(x1)*x2
+\text{GEGLU}(x_1, x_2) ⇒ x1*Phi(x1)*x2
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
 """)
 REFUSED = rows(r"""
@@ -121,6 +123,8 @@ tf.keras.activations.hard_sigmoid ⇒ Keras 2
 nn.PReLU(3) ⇒ each channel
 F.rrelu(x, training=True) ⇒ random
 nn.Softmax(dim=1) ⇒ mixes
+F.glu(x) ⇒ our own is plain glu
+x/(1/0) ⇒ divides by zero
 x + inf ⇒ not a finite number
 """)
 
