@@ -35,12 +35,7 @@ class Chain:
         return replace(self, marks=tuple(marks))
 
 
-def _on_its_own(sides: Chain | Sequence[sp.Expr], notation: Notation) -> Chain:
-    return sides if isinstance(sides, Chain) else Chain.of(sides, Namer(sp.Tuple(*sides).atoms(sp.Symbol), notation))
-
-
-def in_text(chain: Chain | Sequence[sp.Expr], notation: Notation = AMARI) -> str:
-    chain = _on_its_own(chain, notation)
+def in_text(chain: Chain, notation: Notation = AMARI) -> str:
     printer = text.Printer(notation)
     head, lines = printer.doprint(chain.sides[0]), []
     indent = " " * min(len(head), 8)
@@ -152,8 +147,8 @@ class _Rows:
             self._put(piece, size)
 
 
-def in_math_mode(chain: Chain | Sequence[sp.Expr], notation: Notation = AMARI) -> str:
-    [(rows, named)] = in_rows([_on_its_own(chain, notation)], notation)
+def in_math_mode(chain: Chain, notation: Notation = AMARI) -> str:
+    [(rows, named)] = in_rows([chain], notation)
     if len(rows + named) == 1:
         return rows[0].replace("&", "", 1)
     return "\\begin{aligned}\n" + " \\\\\n".join(rows + named) + "\n\\end{aligned}"

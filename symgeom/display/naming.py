@@ -56,6 +56,11 @@ class Namer:
         # The names that the reader has been given.
         self.stated: set[sp.Dummy] = set()
 
+    def reserve(self, expr: sp.Expr) -> None:
+        """Its long constants get their names now, whichever of them is printed later."""
+        for number in sorted(expr.atoms(LongDecimal, Root), key=float):
+            self._symbol("kappa", number)
+
     def lettered(self, expr: sp.Basic) -> sp.Basic:
         """With a free letter for each `Letter`."""
         letters = {old: old.name.partition("_") for old in sorted(expr.atoms(Letter), key=str)}

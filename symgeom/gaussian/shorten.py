@@ -51,7 +51,8 @@ def shortened(expr: sp.Expr) -> sp.Expr:
 def size(expr: sp.Basic) -> float:
     """Roughly, the number of signs that print it."""
     if expr.is_Rational:
-        return sum(1 + math.log10(abs(n)) / 3 for n in (expr.p, expr.q) if abs(n) > 1) + (expr.p < 0) / 2 or 1
+        parts = (expr.p, expr.q) if expr.q <= _LARGEST_DENOMINATOR else (max(abs(expr.p), expr.q),)
+        return sum(1 + math.log10(abs(n)) / 3 for n in parts if abs(n) > 1) + (expr.p < 0) / 2 or 1
     if not expr.args or (expr.is_number and not (expr.is_Add or expr.is_Mul or expr.is_Pow or expr.is_Function)):
         return 1
     if expr.is_Pow:

@@ -17,7 +17,8 @@ from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import python_name
 from symgeom.display import equations, text
 from symgeom.display.document import Document
-from symgeom.display.notation import Notation, NotationChoice
+from symgeom.display.naming import Namer
+from symgeom.display.notation import AMARI, Notation, NotationChoice
 from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.gaussian.expansion import expansion
 from symgeom.gaussian.expectation import all_means_in
@@ -321,7 +322,7 @@ class Formula:
         """
         if steps:
             return self.document(steps, notation).latex(fragment=True)
-        return equations.in_math_mode((self.symbol, self.shown), Notation.of(notation))
+        return equations.in_math_mode(self._equation(chosen := Notation.of(notation)), chosen)
 
     def document(self, steps: bool = False, notation: NotationChoice = "amari") -> Document:
         """A page with this formula, or with its derivation. It prints as text, and Jupyter shows it.
@@ -331,12 +332,19 @@ class Formula:
         """
         return documents.of_formulas(self.activation, [self], steps, notation)
 
+    def _equation(self, notation: Notation) -> equations.Chain:
+        """The constants of an activation have the same names in all its formulas."""
+        phi = self.activation.shown if self.activation else sp.S.Zero
+        namer = Namer(sp.Tuple(self.symbol, self.shown, phi).atoms(sp.Symbol), notation)
+        namer.reserve(phi)
+        return equations.Chain.of((self.symbol, self.shown), namer)
+
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self.latex()}$"
 
     def __repr__(self) -> str:
         remark = self.note or ("" if self.closed_form else "no closed form")
-        return equations.in_text((self.symbol, self.shown)) + (f"\n    ({remark})" if remark else "")
+        return equations.in_text(self._equation(AMARI)) + (f"\n    ({remark})" if remark else "")
 
     def _variable(self, name: str | sp.Symbol) -> sp.Symbol:
         known = {name: ARGUMENTS[name] for name in self.kind.value}

@@ -72,3 +72,8 @@ def test_a_half_and_its_image_are_the_whole(phi):
     kernel = sg.derive(phi).kernel.expr
     restored = halved(kernel).replace(lambda e: e.is_Add and IMAGE in e.args, whole).replace(Bracket, lambda e: e)
     assert halved(kernel).has(IMAGE) and sp.expand(mirrored(restored) - mirrored(kernel)) == 0
+
+
+def test_a_constant_has_one_name_in_all_the_laws_of_an_activation():
+    laws = sg.derive("selu")
+    assert all(r"\kappa_{2} = 1.673" in formula.latex() for formula in (laws.kernel, laws.psi))
