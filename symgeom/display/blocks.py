@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -13,7 +14,17 @@ class Cite:
     key: Hashable
 
 
-Span = str | sp.Basic | Cite
+Span: TypeAlias = str | sp.Basic | Cite
+
+
+def sentence(words: str, *parts: Span) -> tuple[Span, ...]:
+    """The words, with the next part in the place of each {}."""
+    first, *others = words.split("{}")
+    return first, *(span for pair in zip(parts, others, strict=True) for span in pair)
+
+
+def equals(left: sp.Expr, right: sp.Expr) -> sp.Eq:
+    return sp.Eq(left, right, evaluate=False)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ class Chain:
 
 def in_text(chain: Chain, notation: Notation = AMARI) -> str:
     printer = text.Printer(notation)
-    head, lines = printer.doprint(chain.sides[0]), []
+    head = printer.doprint(chain.sides[0])
+    lines: list[str] = []
     indent = " " * min(len(head), 8)
     for side, mark in zip(chain.sides[1:], chain.marks, strict=True):
         for value, when in style.branches(side):

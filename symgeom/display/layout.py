@@ -68,8 +68,8 @@ def _symbol_width(symbol: sp.Symbol) -> float:
 def _call_width(call: sp.Basic) -> float:
     if isinstance(call, Surd):
         return _ROOT + _across(list(call.args))
-    if isinstance(call, sp.exp) and style.as_superscript(call):
-        above, below = style.as_superscript(call)
+    if isinstance(call, sp.exp) and (superscript := style.as_superscript(call)):
+        above, below = superscript
         return _LETTER + _SMALL * (width(above) + (2 * _DIGIT + GAP * above.is_Add) * (below != 1))
     name, arguments = type(call).__name__, call.args[:1] if isinstance(call, sp.Heaviside) else call.args
     head = (

@@ -173,7 +173,8 @@ class _Table:
     def _under(self, moments: Moments, monomial: Monomial, pinned: Pinned) -> sp.Expr:
         """The mean of the gates that are not pinned, under the Gaussian that has taken in everything else."""
         state, write, is_pinned = moments.conditioned(pinned), self.writer.rational, iter(pinned)
-        names, factors = {}, []
+        names: dict[int, sp.Symbol] = {}
+        factors = []
         for axis, shape in enumerate(monomial.shapes):
             for gate in (gate for gate in shape.gates if not next(is_pinned)):
                 offset = write(self.field(gate.slope) * state.mean[axis] + self.field(gate.offset))

@@ -11,19 +11,19 @@ import sympy as sp
 from symgeom.activation.reading.reader import Activation
 from symgeom.arguments import Kind
 from symgeom.display import text
-from symgeom.display.blocks import Cite, Equation, Span, Statement
+from symgeom.display.blocks import Equation, Span, Statement, equals, sentence
 from symgeom.display.document import Document
 from symgeom.display.layout import LINE, halved, width
 from symgeom.display.naming import labelled
 from symgeom.display.notation import Notation, NotationChoice
-from symgeom.display.style import IMAGE, Call, Letter, ordered_terms
+from symgeom.display.style import IMAGE, Call, Letter, indices, ordered_terms
 from symgeom.errors import SymgeomError
 from symgeom.gaussian.language import phi
 from symgeom.gaussian.steps import By, Step
 from symgeom.laws import narration
 from symgeom.laws.definitions import coordinate_definitions
 from symgeom.laws.narration import Passage
-from symgeom.special import Phi, Phi2, sigmoid, softplus
+from symgeom.special import Density, Phi, Phi2, sigmoid, softplus
 from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2, u, v, weight_var, x, x1, x2
 
 if TYPE_CHECKING:
@@ -34,24 +34,21 @@ _SERIES = {sp.S.Zero: 4, sp.oo: 1}
 _WIDEST_COEFFICIENT = 3 * LINE
 
 
-def _is(left: sp.Expr, right: sp.Expr) -> sp.Expr:
-    return sp.Eq(left, right, evaluate=False)
-
-
 _y, _z, _rho = map(Letter, ("y", "z", "rho"))
+_KERNEL = sp.Symbol("kernel")
 _GLOSSARY: dict[type, tuple[Span, ...]] = {
-    Phi: (Phi(x), " is the standard normal CDF. "),
-    Phi2: (Phi2(_y, _z, _rho), " is the CDF of two standard normals with correlation ", _rho, ". "),
-    sigmoid: (_is(sigmoid(x), sigmoid(x).rewrite(sp.exp)), ". "),
-    softplus: (_is(softplus(x), softplus(x).rewrite(sp.exp)), ". "),
-    sp.Heaviside: (sp.Heaviside(x), " is the unit step. "),
-    sp.DiracDelta: (sp.DiracDelta(x), " is Dirac's delta. "),
+    Phi: sentence(" {} is the standard normal CDF.", Phi(x)),
+    Phi2: sentence(" {} is the CDF of two standard normals with correlation {}.", Phi2(_y, _z, _rho), _rho),
+    sigmoid: sentence(" {}.", equals(sigmoid(x), sigmoid(x).rewrite(sp.exp))),
+    softplus: sentence(" {}.", equals(softplus(x), softplus(x).rewrite(sp.exp))),
+    sp.Heaviside: sentence(" {} is the unit step.", sp.Heaviside(x)),
+    sp.DiracDelta: sentence(" {} is Dirac's delta.", sp.DiracDelta(x)),
 }
 
 
 def title(activation: Activation) -> str:
     """Which φ was read, on one line."""
-    return f"{activation.name}: " * bool(activation.name) + text.inline(_is(_phi(activation), activation.shown))
+    return f"{activation.name}: " * bool(activation.name) + text.inline(equals(_phi(activation), activation.shown))
 
 
 def _phi(activation: Activation) -> sp.Expr:
@@ -59,58 +56,61 @@ def _phi(activation: Activation) -> sp.Expr:
 
 
 def of_formulas(
-    activation: Activation | None, formulas: Sequence["Formula"], steps: bool, notation: NotationChoice = "amari"
+    activation: Activation | None,
+    formulas: Sequence["Formula"],
+    steps: bool,
+    notation: NotationChoice = "amari",
+    heading: str = "A Gaussian mean",
 ) -> Document:
-    """The same input gives the same labels, and another input gives others."""
+    """`heading` is for formulas that are not those of one activation."""
     chosen, name = Notation.of(notation), activation and activation.name
-    mark = hashlib.sha256(
-        repr(([f.definition.expr for f in formulas], [f.definition.assumed for f in formulas], steps, chosen)).encode()
-    )
-    page = Document(
-        notation=chosen, prefix=f"{re.sub('[^A-Za-z0-9]+', '-', name or 'phi').strip('-')}-{mark.hexdigest()[:6]}"
-    )
-    page.heading(1, f"Mean-field laws of {name or 'an activation'}" if activation else "A Gaussian mean")
+    page = Document(notation=chosen, prefix=_prefix(name or "phi", formulas, steps, chosen))
+    page.heading(1, f"Mean-field laws of {name or 'an activation'}" if activation else heading)
     if activation:
         page.blocks.append(Equation((_phi(activation), activation.shown), key=phi, name="phi"))
     if (assumed := sp.And(*(formula.definition.assumed for formula in formulas))) != sp.true:
         page.say("It is assumed that ", assumed, ".")
-    derived = narration.derivations(formulas) if steps else []
+    derived = narration.derivations(formulas) if steps else [(formula, []) for formula in formulas]
     all_steps = [step for _, passages in derived for passage in passages for step in passage.steps]
     shown = [*([activation.shown] if activation else ()), *(formula.shown for formula in formulas)]
-    glossary(page, [*shown, *(labelled(side) for step in all_steps for side in step.shown)])
+    glossary(page, [*shown, *(labelled(side) for step in all_steps for side in step.shown)], has_indices=steps)
     if activation and activation.is_gated:
         page.say(
-            *(
-                "The two inputs of ",
-                sp.Symbol("phi"),
-                " are independent copies of the pre-activation, so that a mean is ",
-            ),
-            "a sum of products of two means. A product of two derivatives is summed over the inputs.",
+            *sentence("The two inputs of {} are independent copies of the pre-activation, ", sp.Symbol("phi")),
+            "so a mean is a sum of products of two means. A product of two derivatives is summed over the inputs.",
         )
     if steps and not all(formula.closed_form for formula in formulas):
-        page.say(
-            "A mean that remains in a result has no closed form that the calculus knows. The series are asymptotic."
-        )
+        page.say("The calculus knows no closed form for a mean that remains in a result. Series are asymptotic.")
     if steps:
         _lemmas(page, all_steps)
-    for formula, passages in derived or [(formula, []) for formula in formulas]:
+    for formula, passages in derived:
         _section(page, formula, passages)
     return page
 
 
-def glossary(page: Document, expressions: list[sp.Expr]) -> None:
+def _prefix(name: str, formulas: Sequence["Formula"], *options: object) -> str:
+    """Of the labels. The same input gives the same, and another input gives another."""
+    defined = [(formula.definition.expr, formula.definition.assumed) for formula in formulas]
+    digest = hashlib.sha256(repr((defined, options)).encode()).hexdigest()
+    return "-".join((*re.findall("[A-Za-z0-9]+", name), digest[:6]))
+
+
+def glossary(page: Document, expressions: list[sp.Expr], has_indices: bool = False) -> None:
     """The symbols, and those of the functions that occur in these expressions."""
     variance = coordinate_definitions(Kind.ONE_POINT)[q]
     by_overlap = coordinate_definitions(Kind.OVERLAP)[c].subs(variance, q)
     by_distance = 1 - sp.factor(1 - coordinate_definitions(Kind.DISTANCE)[c]).subs(variance, q)
+    whole = sp.Tuple(*expressions)
+    has_indices = has_indices or any(map(indices, whole.atoms(Density)))
     page.heading(2, "Notation")
     page.say(
-        *("Weights have variance ", weight_var, " over the fan-in, and biases ", bias_var, ". Two inputs of activity "),
-        *(activity, " have overlap ", overlap, " and distance ", distance, ". Their pre-activations ", u, " and ", v),
-        *(" are centred Gaussians of variance ", _is(q, variance), " and correlation ", _is(c, by_overlap)),
-        *(", or ", _is(c, by_distance), ". In a kernel, such as ", Call(sp.Symbol("kernel"), q1, q2, c)),
-        *(", their variances are ", q1, " and ", q2, ". "),
-        *(span for function, spans in _GLOSSARY.items() if any(e.has(function) for e in expressions) for span in spans),
+        *sentence("Weights have variance {} over the fan-in, and biases {}. ", weight_var, bias_var),
+        *sentence("Two inputs of activity {} have overlap {} and distance {}. ", activity, overlap, distance),
+        *sentence("Their pre-activations {} and {} are centred Gaussians of variance {} ", u, v, equals(q, variance)),
+        *sentence("and correlation {}, or {}. ", equals(c, by_overlap), equals(c, by_distance)),
+        *sentence("In a kernel, such as {}, their variances are {} and {}.", Call(_KERNEL, q1, q2, c), q1, q2),
+        " Indices on a mean E give other variances and, last, another correlation." * has_indices,
+        *(span for function, spans in _GLOSSARY.items() if whole.has(function) for span in spans),
     )
 
 
@@ -123,30 +123,32 @@ def _lemmas(page: Document, steps: list[Step]) -> None:
     if not rules:
         return
     is_halved = any(halved(labelled(side)).has(IMAGE) for step in steps for side in step.shown)
+    image = sentence(" In a sum, {} is the image of the other terms of its bracket, names written out.", IMAGE)
     page.heading(2, "Lemmas")
     page.say(
-        *("They are stated for a pair of variances ", q1, " and ", q2, "; for one variable, leave ", v, " out. "),
-        *(F, " is any function for which the means exist, and derivatives are those of distributions. "),
-        "Indices on a mean E give other variances and, last, another correlation. Over an equals sign stands the ",
-        "lemma (L) or the equations by which it holds; without a mark, it is algebra. Any equation stays true when ",
-        *(sp.Tuple(u, q1), " and ", sp.Tuple(v, q2), " are exchanged, so of two such images only one is given."),
-        *(" In a sum, ", IMAGE, " is the image of the other terms of its bracket, with their names written out.")
-        * is_halved,
+        *sentence("They are stated for a pair of variances {} and {}; for one variable, leave {} out. ", q1, q2, v),
+        *sentence("{} is any function for which the means exist, and derivatives are those of distributions. ", F),
+        "Over an equals sign stands the lemma (L) or the equations by which it holds; without a mark, it is algebra. ",
+        "Any equation stays true when ",
+        *sentence("{} and {} are exchanged, ", sp.Tuple(u, q1), sp.Tuple(v, q2)),
+        "so of two such images only one is given.",
+        *(image if is_halved else ()),
     )
     for rule, lemma in LEMMAS.items():
         for index, part in enumerate(lemma.statement if rule in rules else ()):
             if not isinstance(part, tuple):
                 page.equation(part.lhs, part.rhs)
-                continue
-            spans = tuple(Cite(span) if isinstance(span, By) else span for span in part)
-            page.say(*spans) if index else page.blocks.append(Statement(rule, lemma.title, spans))
+            elif index:
+                page.say(*part)
+            else:
+                page.blocks.append(Statement(rule, lemma.title, part))
 
 
 def _section(page: Document, formula: "Formula", passages: list[Passage]) -> None:
     definition, name = formula.definition, formula.name * bool(formula.symbol.is_Symbol)
     words = definition.description.rstrip(".") or "A formula"
     is_defined_here = not passages and formula.symbol != definition.general
-    page.heading(2, words, *((", ", _is(formula.symbol, definition.general)) if is_defined_here and name else ()))
+    page.heading(2, words, *((", ", equals(formula.symbol, definition.general)) if is_defined_here and name else ()))
     equations = [(passage, equation) for passage in passages for equation in _equations(formula, passage)]
     equations = _joined(equations) or [(Passage(()), Equation((formula.symbol, formula.shown), key=formula.symbol))]
     case, previous = sp.true, None
