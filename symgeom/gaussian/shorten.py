@@ -95,7 +95,8 @@ def _spread(expr: sp.Expr) -> list[sp.Expr]:
         return [part for term in expr.args for part in _spread(term)]
     sums, others = sp.sift(sp.Mul.make_args(expr), lambda f: f.is_Add and _is_spread(f), binary=True)
     if len(sums) != 1:
-        return [product(*map(_within, expr.args)) if expr.is_Mul else _within(expr)]
+        factors = tuple(map(_within, sp.Mul.make_args(expr)))
+        return [expr if factors == expr.args else product(*factors)]
     return [product(*map(_within, others), part) for part in _spread(sums[0])]
 
 
@@ -117,25 +118,28 @@ def factor_out(expr: sp.Expr) -> sp.Expr:
 
 def _regrouped(expr: sp.Expr) -> sp.Expr:
     """Terms are alike if they differ only by a rational function."""
-    alike: dict[sp.Expr, list[sp.Expr]] = defaultdict(list)
+    alike: dict[frozenset[tuple[sp.Expr, sp.Rational]], list[sp.Expr]] = defaultdict(list)
     for term in _spread(expr):
-        number, powers = _term(term)
-        rational = {b: sp.floor(e) for b, e in powers.items() if b.is_Atom or (b.is_Add and not _is_spread(b))}
-        kernel = sp.Mul(*(base ** (power - rational.get(base, 0)) for base, power in powers.items()))
-        alike[kernel].append(_written((number, rational)))
-    terms = [product(part, kernel) for kernel, parts in alike.items() for part in _summed(parts)]
+        left = {base: power % 1 if _is_rational(base) else power for base, power in _term(term)[1].items()}
+        alike[frozenset(item for item in left.items() if item[1])].append(term)
+    terms = [term for kernel, parts in alike.items() for term in _summed(parts, (sp.S.One, dict(kernel)))]
     return _grouped([_term(term) for term in _with_hyperbolas(terms)])
 
 
-def _summed(parts: list[sp.Expr]) -> list[sp.Expr]:
-    """As one factored fraction, if that is shorter."""
-    if len(parts) == 1 or (length := sum(size(part) + 1 for part in parts)) > _LARGEST_FACTORED:
-        return parts
-    field = Field(parts)
-    if not field.ring.symbols:
-        return [sp.Add(*parts)]
+def _is_rational(base: sp.Expr) -> bool:
+    return base.is_Atom or (base.is_Add and not _is_spread(base))
+
+
+def _summed(terms: list[sp.Expr], kernel: _Term) -> list[sp.Expr]:
+    """With their coefficients as one factored fraction, if that is shorter."""
+    if len(terms) == 1:
+        return terms
+    parts = [_written(_divided(_term(term), kernel)) for term in terms]
+    if (length := sum(size(part) + 1 for part in parts)) > _LARGEST_FACTORED:
+        return terms
+    field = Field([*parts, q])
     whole = Writer(field, (q,)).rational(field(sp.Add(*parts)))
-    return [] if whole == 0 else [whole] if size(whole) <= length else parts
+    return [] if whole == 0 else [product(whole, _written(kernel))] if size(whole) <= length else terms
 
 
 def _with_hyperbolas(terms: list[sp.Expr]) -> list[sp.Expr]:
@@ -156,6 +160,7 @@ def _has_sum(exponent: sp.Expr) -> bool:
     return any(factor.is_Add for factor in sp.Mul.make_args(exponent))
 
 
+@lru_cache(maxsize=4096)
 def _term(expr: sp.Expr) -> _Term:
     number, factors = expr.as_coeff_mul()
     powers: dict[sp.Expr, sp.Rational] = defaultdict(lambda: sp.S.Zero)
@@ -213,5 +218,5 @@ def _length(term: _Term) -> float:
 
 
 def _divided(term: _Term, common: _Term) -> _Term:
-    powers = {base: power - common[1].get(base, 0) for base, power in term[1].items()}
+    powers = {base: term[1].get(base, 0) - common[1].get(base, 0) for base in term[1] | common[1]}
     return term[0] / common[0], {base: power for base, power in powers.items() if power}

@@ -26,6 +26,8 @@ class Writer:
         self.variances = variances
         self._covariance = {r: c * sp.sqrt(variances[0]) * sp.sqrt(variances[-1])}
         self._polynomial = functools.cache(self._write_polynomial)
+        self._power = functools.cache(lambda polynomial, power: self._polynomial(polynomial) ** power)
+        self._orientation = functools.cache(self._find_orientation)
         self._root = functools.cache(self._split_root)
         self._orthant = functools.cache(self._expand_orthant)
         self.rational = functools.cache(self._write_rational)
@@ -145,7 +147,7 @@ class Writer:
         parts = [sp.QQ.to_sympy(unit)]
         for factor, power in (*factors, *((factor, -power) for factor, power in value.bottom)):
             sign = self._orientation(factor)
-            parts += [sp.Integer(sign) ** power, self._polynomial(factor * sign) ** power]
+            parts += [sp.Integer(sign ** abs(power)), self._power(factor if sign > 0 else -factor, power)]
         return product(*parts)
 
     def _write_polynomial(self, polynomial: PolyElement) -> sp.Expr:
@@ -154,16 +156,16 @@ class Writer:
             return polynomial.as_expr().xreplace(self._covariance)
         axis = ring.symbols.index(r)
         coefficients = {n: polynomial.coeff_wrt(axis, n) for n in range(polynomial.degree(axis) + 1)}
-        terms = [self.rational(Fraction(k)) * self._covariance[r] ** n for n, k in coefficients.items() if k]
+        terms = [self.rational(Fraction(k)) * self._power(ring.gens[axis], n) for n, k in coefficients.items() if k]
         return common_factor_out(sp.Add(*terms))
 
-    def _orientation(self, factor: PolyElement) -> int:
+    def _find_orientation(self, factor: PolyElement) -> int:
         """The sign at small variances and no correlation, where every integral converges."""
         symbols = self.field.ring.symbols
 
         def smallness(monomial: tuple[int, ...]) -> tuple[int, int, int]:
             degrees = dict(zip(symbols, monomial, strict=True))
-            return degrees.get(r, 0), sum(degrees.get(q, 0) for q in set(self.variances)), sum(monomial)
+            return degrees.get(r, 0), sum(degrees[q] for q in set(self.variances)), sum(monomial)
 
         return 1 if factor[min(sorted(factor, reverse=True), key=smallness)] > 0 else -1
 
