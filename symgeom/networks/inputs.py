@@ -100,7 +100,11 @@ def read_inputs(
         angle = (-1.0 if cosine < 0 else 1.0), max(1 - abs(cosine), 0.0)
     elif overlap is not None:
         raise ArgumentError("give overlap or distance, not both")
-    elif not least * (1 - SLACK) <= (distance := scalar(distance, "distance")) <= most * (1 + SLACK):
+    elif (
+        not least - SLACK * math.sqrt(least) * sum(roots)
+        <= (distance := scalar(distance, "distance"))
+        <= most * (1 + SLACK)
+    ):
         raise ArgumentError(f"distance must lie between {least:g} and {most:g} at these activities")
     else:
         gap = min(distance - least, most - distance) / (2 * size) if size else 0.0

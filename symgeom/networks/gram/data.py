@@ -88,14 +88,24 @@ def _batches(is_wanted: Array, rows: Array) -> Iterator[Array]:
     return (places[start : start + size] for start in range(0, len(places), size))
 
 
+def _leading_bits(values: Array) -> Array:
+    """Veltkamp's split."""
+    scaled = (2**27 + 1) * values
+    return scaled - (scaled - values)
+
+
 def _gap(x: Array, y: Array, project: Projection) -> Array:
     """1 − cos θ of rows that are nearly parallel once projected."""
     along = project(x)
     length, other_length = (np.linalg.norm(rows, axis=1, keepdims=True) for rows in (along, project(y)))
-    # Rows of like length subtract exactly. Others are parallel if a multiple of one rounds to the other.
-    factor = np.where(np.abs(other_length / length - 1) < 0.01, 1, other_length / length)
-    across, along = y - factor * x, along / length
-    rounding = 4 * EPS * np.abs(np.where(factor == 1, across, y))
+    # y − factor·x without rounding: numbers of 26 bits multiply exactly, and Knuth's sum gives what a subtraction lost.
+    factor, along = _leading_bits(other_length / length), along / length
+    multiple, rest = factor * _leading_bits(x), factor * (x - _leading_bits(x))
+    rough = y - multiple
+    lost = (y - (rough - (rough - y))) - (multiple + (rough - y))
+    across = project(rough) - rest + lost
+    # Rows of different length are parallel if a multiple of one rounds to the other.
+    rounding = 4 * EPS * np.abs(np.where(np.abs(factor - 1) < 0.01, rough - rest, y))
     for _ in range(2):
         across = project(across)
         across -= along * np.vecdot(across, along)[:, None]
