@@ -1,10 +1,9 @@
 """The one-layer laws in the coordinates q and c, set up to be called again and again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,11 @@ ANY_VARIANCES = (1e-150, 1e150)
 NO_TABLES = (1e-300, 1e-300)
 # Variances that differ by less than this share are too near to subtract their laws, and near enough for this rule.
 _NEAR, _ACROSS_NEAR = 1e-2, composite_rule(8, np.array([0.0, 1.0]))
+_SETTLED = 1e-11  # a tenth of what ξ promises
 _GRADED_SIZES = ((2, 1), (3, 1), (8, 1), (14, 1), (14, 3), (14, 7), (18, 13), (24, 21), (36, 24))
+
+# One number for all the points, or one for each.
+Numbers = float | Array
 
 
 class Layer:
@@ -48,19 +51,19 @@ class Layer:
             partial(_evaluator, Forecast((span,), count=count, c_is_exact=c_is_exact), strict, tolerance)
         )
 
-    def one_point(self, formula: Formula, q: Any) -> Array:
+    def one_point(self, formula: Formula, q: Numbers) -> Array:
         return self.evaluator(formula)({"q": np.asarray(q, float), "weight_var": 1.0})
 
-    def two_points(self, formula: Formula, q1: Any, q2: Any, gap: Any, sign: Any = 1) -> Array:
+    def two_points(self, formula: Formula, q1: Numbers, q2: Numbers, gap: Numbers, sign: Numbers = 1) -> Array:
         return self.evaluator(formula)({"q1": q1, "q2": q2, **correlation(gap, sign)})
 
-    def activity(self, q: Any) -> Array:
+    def activity(self, q: Numbers) -> Array:
         return self.one_point(self.laws.chi0, q)
 
-    def activity_rate(self, q: Any) -> Array:
+    def activity_rate(self, q: Numbers) -> Array:
         return self.one_point(self.laws.chi0.diff("q"), q)
 
-    def gain(self, q: Any) -> Array:
+    def gain(self, q: Numbers) -> Array:
         return self.one_point(self.laws.chi1, q)
 
     @property
@@ -96,7 +99,7 @@ class Layer:
     def overlap(self, q: Array, gap: Array, sign: Array) -> Array:
         return self.evaluator(self.laws.psi)({"q": q, **correlation(gap, sign)})
 
-    def distance(self, q: Any, gap: Any) -> Array:
+    def distance(self, q: Numbers, gap: Numbers) -> Array:
         q, gap = np.broadcast_arrays(q, gap)
         # A closed ξ cancels at small gaps, and a closed K̇ is then far quicker than quadrature.
         values, is_open = np.empty(q.shape), np.ones(q.shape, bool)
@@ -115,7 +118,7 @@ class Layer:
         peak = self.two_points(self.laws.derivative_kernel, q1, q2, 0 * gap)
 
         def rule(size: tuple[int, int], rows: Array) -> Array:
-            nodes, weights = graded_rule(*size)
+            nodes, weights = _graded_rule(*size)
             t = theta[rows, None] * nodes
             values = self.two_points(
                 self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2
@@ -125,7 +128,7 @@ class Layer:
             misses_peak = np.isfinite(peak[rows]) & (np.abs(values[:, 0] - peak[rows]) > np.abs(peak[rows]) / 2)
             return np.where(misses_peak & (nodes[0] > 1e-12), len(nodes) * mean, mean)
 
-        return until_settled(rule, len(theta))
+        return _until_settled(rule, len(theta))
 
 
 class Sampled:
@@ -177,7 +180,7 @@ def _evaluator(forecast: Forecast, strict: bool, tolerance: float | None, formul
     return Evaluator(law, replace(forecast, variances=spans), strict)
 
 
-def correlation(gap: Any, sign: Any = 1) -> dict[str, Array]:
+def correlation(gap: Numbers, sign: Numbers = 1) -> dict[str, Array]:
     """c = sign·(1 − gap)."""
     gap = np.clip(gap, 0, 2)
     return {"c": sign * (1 - gap), "one_minus_c": sign * gap + (1 - sign), "one_plus_c": (1 + sign) - sign * gap}
@@ -189,17 +192,17 @@ def span_of(variances: Array) -> tuple[float, float]:
 
 
 @cache
-def graded_rule(order: int, panels: int) -> tuple[Array, Array]:
+def _graded_rule(order: int, panels: int) -> tuple[Array, Array]:
     """Gauss–Legendre on [0, 1], in panels that shrink toward 0."""
     return composite_rule(order, np.r_[0, 4.0 ** np.arange(1 - panels, 1)])
 
 
-def until_settled(rule: Callable[[Any, Array], Array], count: int, sizes: Sequence[Any] = _GRADED_SIZES) -> Array:
+def _until_settled(rule: Callable[[tuple[int, int], Array], Array], count: int) -> Array:
     """Take ever larger quadrature rules, for the rows on which the result still changes."""
     values, rows = np.full(count, np.inf), np.arange(count)
-    for size in sizes:
+    for size in _GRADED_SIZES:
         better = rule(size, rows)
-        is_moving = np.abs(better - values[rows]) > 1e-11 * np.abs(better)
+        is_moving = np.abs(better - values[rows]) > _SETTLED * np.abs(better)
         values[rows], rows = better, rows[is_moving]
         if not len(rows):
             return values

@@ -98,6 +98,23 @@ def test_opposite_rows_through_an_activation_that_is_nearly_odd():
     assert (found.nngp[0, 1], found.ntk[0, 1]) == near(precise_entry(net, *rows, 100), rel=1e-10)
 
 
+@pytest.mark.parametrize(
+    ("text", "weight_var", "bias_var", "depth"),
+    [("relu(x - 1)", 1.5, 0.1, 4), ("relu(x - 2)", 1.5, 0.05, 8), ("relu", 0.5, 0.1, 40), ("relu", 0.5, 0.1, 70)],
+)
+def test_a_network_that_forgets_its_input(text, weight_var, bias_var, depth):
+    x, net = np.random.default_rng(5).normal(size=(3, 6)), sg.MeanField(text, weight_var, bias_var)
+    found = net.gram(x, depth=depth)
+    assert (found.nngp[0, 1], found.ntk[0, 1]) == near(precise_entry(net, *x[:2], depth), rel=1e-13)
+
+
+def test_rows_that_die_beside_rows_that_live():
+    x, net = np.array([[0.1, 0], [9, 2], [0, 0.2], [3, 9]]), sg.MeanField("relu(x - 2)", 3)
+    for found in (net.gram(x, depth=3).ntk, net.gram(x[:2], x, depth=3).ntk):
+        assert not found[0].any() and not found[:, 2].any()
+        assert found[1, 3] == near(precise_entry(net, x[1], x[3], 3)[1], rel=1e-12)
+
+
 def test_networks_without_layers_or_without_weights():
     x = np.random.default_rng(0).normal(size=(200, 3))
     for text in ("relu", "tanh"):

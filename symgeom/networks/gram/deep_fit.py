@@ -14,7 +14,7 @@ from symgeom.errors import SymgeomError
 from symgeom.networks.gram.entries import entries
 from symgeom.networks.maps.linear import Maker
 from symgeom.networks.maps.state import Numbers, Pairs, Points
-from symgeom.numerics.float64.fit import Axis, chebyshev_transform
+from symgeom.numerics.float64.fit import Axis, chebyshev_transform, principal_shapes
 from symgeom.numerics.float64.floats import Array
 
 _TOLERANCE = 1e-13
@@ -57,8 +57,7 @@ class DeepFit:
         # A few shapes in q span them all, and the higher the degree in the odds, the fewer of them matter.
         self._units = np.abs(coefficients).max(axis=(1, 2, 3)).clip(1e-300)[:, None, None]
         weights = coefficients / self._units[..., None]
-        unfolded = np.moveaxis(weights, 1, -1).reshape(-1, coefficients.shape[1])
-        shapes = np.linalg.svd(np.linalg.qr(unfolded, mode="r"))[2].T
+        shapes = principal_shapes(weights, 1)[0]
         sizes = np.abs(shapes.T @ np.moveaxis(weights, 3, 0) @ shapes).max(axis=(1, 2))
         ranks = np.maximum.accumulate(((sizes > _SLACK) * np.arange(1, len(shapes) + 1)).max(axis=1)[::-1])
         ranks = np.maximum(ranks, 1)[-max(int(np.count_nonzero(ranks)), 2) :]  # From the highest degree down.

@@ -51,7 +51,7 @@ class Maps:
     def expect(self, step: Map, pair_count: int = 0) -> None:
         """Set up for about so many pairs of the inputs of this map."""
         units = [unit for unit in step.walk() if isinstance(unit, UnitMap)]
-        reach = _reach(units) if step.before.ntk is not None else CLOSE
+        reach = _reach(units, step.after) if step.before.ntk is not None else CLOSE
         for kernels in self.kernels.values():
             spans = [span_of(unit.before.activity) for unit in units if unit.kernels is kernels]
             kernels.expect(span_of(np.array(spans)), pair_count * len(spans), reach)
@@ -101,12 +101,12 @@ def _uses_mean(part: parts.Part, is_used_later: bool) -> bool:
     return isinstance(part, parts.LayerNorm) or (is_used_later and isinstance(part, parts.RMSNorm | parts.Dropout))
 
 
-def _reach(units: list[UnitMap]) -> float:
+def _reach(units: list[UnitMap], output: Points) -> float:
     """How near to c = ±1 a pair may come before its rounding errors matter."""
     # The NTK sums the magnifications of a change at each Dense, and so also those of a rounding error there.
-    for count, unit in enumerate(units):
-        allowed = (_HARMLESS_GROWTH + _HARMLESS_GROWTH_PER_LAYER * count) * unit.after.activity
-        if np.any((unit.after.ntk > allowed) & (allowed > 0)):
+    for count, points in enumerate([*(unit.before for unit in units), output]):
+        allowed = (_HARMLESS_GROWTH + _HARMLESS_GROWTH_PER_LAYER * count) * points.activity
+        if np.any((points.ntk > allowed) & (allowed > 0)):
             return CLOSE
     # K̇ moves with c at the rate q·χ2, and at a large variance a smooth bend is as sharp as a kink.
     for kernels in dict.fromkeys(unit.kernels for unit in units):

@@ -6,6 +6,7 @@ with its square root.
 
 import math
 import threading
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 
@@ -14,7 +15,7 @@ import numpy as np
 from symgeom.laws.laws import Laws
 from symgeom.networks.layer import ANY_VARIANCES, PROMISED_VARIANCES, Layer
 from symgeom.networks.maps.radial import radial_gap
-from symgeom.networks.maps.state import Angle, quotient
+from symgeom.networks.maps.state import Angle, at, quotient
 from symgeom.networks.maps.traits import traits
 from symgeom.numerics.float64.floats import EPS, Array
 from symgeom.numerics.precise.digits import fraction
@@ -29,6 +30,9 @@ _LEVEL = 1e-12
 _MOST_LEVERAGE = 40
 _NEGLIGIBLE = 1e-14
 _UNDERFLOWING = 1e-280
+
+# How many digits K may lack, for each pair. Only the slow routes ask.
+Spare = Callable[[], Array]
 
 
 class Kernels:
@@ -49,16 +53,21 @@ class Kernels:
         # With a kink away from 0 closed forms cancel, and at 12 digits would leave most slopes to quadrature.
         self._slopes = Layer(self._laws, span, tolerance=1e-10) if self.traits.breaks_off_centre else self._by_gap
 
-    def by_correlation(self, q1: Array, q2: Array, c: Array, edge: float, spare_digits: int) -> list[Array]:
-        """K and K̇, where c is at least `edge` from ±1. K may lack so many of its digits."""
+    def by_correlation(self, q1: Array, q2: Array, c: Array, edge: float, spare: Spare) -> list[Array]:
+        """K and K̇, where c is at least `edge` from ±1. K may lack its `spare` digits."""
         if (both := self.by_c.closed_kernels(q1, q2, c, edge)) is not None:
             return both
         with self._lock:
-            at = {"q1": q1, "q2": q2, "c": c, "one_minus_c": 1 - c, "one_plus_c": 1 + c}
-            rough = self._rough(spare_digits) if spare_digits else self.by_c
-            return [rough.evaluator(self._laws.kernel)(at), self.by_c.evaluator(self._laws.derivative_kernel)(at)]
+            point = {"q1": q1, "q2": q2, "c": c, "one_minus_c": 1 - c, "one_plus_c": 1 + c}
+            # That lets a closed form pass which cancels. Tables would only be made twice.
+            kernel, digits = np.empty(c.shape), np.broadcast_to(spare() * self._laws.kernel.plan.is_closed, c.shape)
+            for count in range(int(digits.min()), int(digits.max()) + 1):
+                if (rows := digits == count).any():
+                    part = {name: np.broadcast_to(values, c.shape)[rows] for name, values in point.items()}
+                    kernel[rows] = self._rough(count).evaluator(self._laws.kernel)(part)
+            return [kernel, self.by_c.evaluator(self._laws.derivative_kernel)(point)]
 
-    def between(self, old: Angle, new: Angle, gain: Array | None, spare_digits: int) -> tuple[Array, Array, Array]:
+    def between(self, old: Angle, new: Angle, gain: Array | None, spare: Spare) -> tuple[Array, Array, Array]:
         """The sign and the gap of two outputs, whose lengths are `new`; and K̇, if the first one's `gain` is given."""
         parity, wants_slope = self.traits.parity, gain is not None
         sign, gap, slope = np.where(old.sign > 0, 1.0, parity), np.zeros(len(old.gap)), np.zeros(len(old.gap))
@@ -67,7 +76,7 @@ class Kernels:
         is_near_edge = wants_slope & (old.gap < self.reach) | is_close
         if len(rows := np.flatnonzero(~is_close)):
             cosine, slope[rows] = self._plainly(
-                old[rows], new.size[rows], ~is_near_edge[rows] & wants_slope, spare_digits
+                old[rows], new.size[rows], ~is_near_edge[rows] & wants_slope, lambda: at(spare(), rows)
             )
             sign[rows], gap[rows] = np.where(cosine < 0, -1, 1), 1 - np.abs(cosine)
             is_close[rows] = (gap[rows] < self.reach) & ((sign[rows] > 0) | (old.sign[rows] < 0))
@@ -86,12 +95,12 @@ class Kernels:
                 sign[row], gap[row], slope[row] = self._in_digits(old[row], step[row], wants_slope)
         return sign, np.where(new.size > 0, gap.clip(0, 1), 0), slope
 
-    def _plainly(self, old: Angle, size: Array, with_slope: Array, spare_digits: int) -> Array:
+    def _plainly(self, old: Angle, size: Array, with_slope: Array, spare: Spare) -> Array:
         """The cosine of outputs whose lengths multiply to `size`; and K̇ in the rows `with_slope`, far from c = ±1."""
         found, is_level = np.zeros((2, len(size))), ~with_slope & (old.excess == 0) & (size > _UNDERFLOWING)
         if len(rows := np.flatnonzero(with_slope)):
-            at = old.first[rows], old.second[rows], (old.sign * (1 - old.gap))[rows], old.gap[rows].min()
-            found[:, rows] = self.by_correlation(*at, spare_digits)
+            point = old.first[rows], old.second[rows], (old.sign * (1 - old.gap))[rows], old.gap[rows].min()
+            found[:, rows] = self.by_correlation(*point, lambda: at(spare(), rows))
         if len(rows := np.flatnonzero(~with_slope & ~is_level)):
             found[0, rows] = self._two_points(self._by_gap, "kernel", old[rows])
         found[0] = quotient(found[0], size)
@@ -133,13 +142,13 @@ class Kernels:
 
     def _in_digits(self, old: Angle, step: float, wants_slope: bool) -> tuple[float, float, float]:
         q2, digits = Fraction(old.second), 20 - int(math.log10(step))
-        at = {"q1": q2 + Fraction(old.excess), "q2": q2, "c": int(old.sign) * (1 - Fraction(old.gap))}
+        point = {"q1": q2 + Fraction(old.excess), "q2": q2, "c": int(old.sign) * (1 - Fraction(old.gap))}
         values = (
-            *(self._laws.chi0.evalf(digits, q=at[name]) for name in ("q1", "q2")),
-            self._laws.kernel.evalf(digits, **at),
+            *(self._laws.chi0.evalf(digits, q=point[name]) for name in ("q1", "q2")),
+            self._laws.kernel.evalf(digits, **point),
         )
         first, second, kernel = (fraction(value, "a law") for value in values)
         square = kernel**2 / (first * second) if kernel else 0
         gap = (1 - square) / (1 + math.sqrt(square))
-        slope = float(self._laws.derivative_kernel.evalf(17, **at)) if wants_slope else 0.0
+        slope = float(self._laws.derivative_kernel.evalf(17, **point)) if wants_slope else 0.0
         return -1.0 if kernel < 0 else 1.0, float(gap), slope

@@ -36,8 +36,8 @@ class Map(ABC):
     following: "Map | None" = None
 
     @property
-    def share(self) -> float:
-        """The most that the input makes up of an output's activity."""
+    def share(self) -> Numbers:
+        """What each input makes up of its output's activity."""
         return 1.0
 
     @abstractmethod
@@ -75,8 +75,8 @@ class DenseMap(Map):
         self.after = Points(activity, np.zeros_like(activity), ntk)
 
     @property
-    def share(self) -> float:
-        return float(quotient(self._weight * self.before.activity, self.after.activity).max())
+    def share(self) -> Array:
+        return np.where(self._bias, self._weight * self.before.activity / self.after.activity, 1)
 
     def pairs(self, pairs: Pairs) -> Pairs:
         weight, bias = at(self._weight, pairs.i), at(self._bias, pairs.i)

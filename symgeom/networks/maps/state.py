@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from symgeom.networks.layer import Numbers
 from symgeom.numerics.float64.floats import EPS, Array
 
-# One number for all the points, or one for each.
-Numbers = float | Array
 # A difference that is a smaller share of its terms than this is their rounding error.
 ROUNDING = 16 * EPS
 

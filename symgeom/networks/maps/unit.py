@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import sympy as sp
@@ -12,11 +12,12 @@ from symgeom.networks import recursions as rec
 from symgeom.networks.maps.curve import Curve
 from symgeom.networks.maps.kernels import CLOSE, Kernels
 from symgeom.networks.maps.linear import Map
-from symgeom.networks.maps.state import Angle, Pairs, Points, Products, times
+from symgeom.networks.maps.state import Angle, Pairs, Points, Products, at, times
 from symgeom.numerics.float64.floats import EPS, Array
 
 # A correlation this close to ±1 is ±1 with its rounding errors.
 _ROUNDING = 24 * EPS
+_LEAST_SHARE = 1e-16
 
 
 class UnitMap(Map):
@@ -31,12 +32,11 @@ class UnitMap(Map):
     def gain(self) -> Array:
         return self.kernels.of_points.gain(self.before.activity)
 
-    @cached_property
-    def _spare_digits(self) -> int:
+    def _spare_digits(self, i: Array, k: Array) -> Array:
         """Those that K may lack where a bias outweighs it: the next angle sees only the root of its share."""
-        if self.following is None or self.kernels.reach == CLOSE:
-            return 0
-        return round(-np.log10(max(self.following.share, 1e-12)) / 2)
+        share = 1.0 if self.following is None or self.kernels.reach == CLOSE else self.following.share
+        digits = np.log10(np.maximum(share, _LEAST_SHARE)) / -4
+        return np.round(at(digits, i) + at(digits, k))
 
     def products(self, products: Products) -> Products:
         i, k, is_close, reach, q = products.i, products.k, products.is_close, self.kernels.reach, self.before.activity
@@ -49,7 +49,7 @@ class UnitMap(Map):
             edge = 1 - max(c.max(), -c.min())
         elif edge < _ROUNDING:
             np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
-        kernel, slope = self.kernels.by_correlation(q[i], q[k], c, max(edge, 0), self._spare_digits)
+        kernel, slope = self.kernels.by_correlation(q[i], q[k], c, max(edge, 0), partial(self._spare_digits, i, k))
         ntk = products.ntk * slope if self.before.activity.all() else times(products.ntk, slope)
         return Products(i, k, kernel, ntk, is_close)
 
@@ -62,7 +62,9 @@ class UnitMap(Map):
         if self._keeps_mean:
             drift = layer.change(layer.mean, old.second, old.excess, self.after.mean[i] - self.after.mean[k])
         gain = None if pairs.ntk is None else self.gain[i]
-        sign, gap, slope = self.kernels.between(old, Angle(first, second, excess), gain, self._spare_digits)
+        sign, gap, slope = self.kernels.between(
+            old, Angle(first, second, excess), gain, partial(self._spare_digits, i, k)
+        )
         if self.kernels.reach < CLOSE:  # Nothing magnifies them, so these pairs have merged for good.
             is_merged = (gap < EPS**2) & (np.abs(excess) < EPS * first)
             gap[is_merged] = excess[is_merged] = drift[is_merged] = 0
