@@ -52,7 +52,7 @@ class Block(parts.Part):
         [[2.0, 0.3183], [0.3183, 2.0]]
         """
         depth = self._repeatable(depth, on_data=True)
-        return gram(parts.Serial(*[self] * depth or [parts.Dropout(0)]), X, X2)
+        return gram(parts.Serial(*[self] * depth) if depth else parts.Serial(parts.Dropout(0)), X, X2)
 
     @property
     def laws(self) -> BlockLaws:

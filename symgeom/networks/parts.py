@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Real
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -18,7 +19,7 @@ _LONGEST_PERIOD = 16  # of the repetitions that a repr abbreviates
 _COORDINATES = set(symbols.ARGUMENTS) - {"weight_var", "bias_var"} | {"x", "x1", "x2", "u", "v"}
 
 # A number, or a name for one.
-Setting = float | str | sp.Expr
+Setting: TypeAlias = float | str | sp.Expr
 
 
 @dataclass(frozen=True, repr=False)

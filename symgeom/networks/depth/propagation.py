@@ -1,5 +1,7 @@
 """Two inputs and a curve through a block that is repeated."""
 
+from dataclasses import replace
+
 import numpy as np
 import sympy as sp
 
@@ -35,7 +37,7 @@ def propagate(
         batch = fields[:, :, start : start + count]
         own = {name: value[:, start : start + count] for name, value in (values or {}).items()}
         batch[...] = _fields(maps, inputs, depth, own, batch.shape[2])
-    return Geometry(*fields[:6], cosine=fields[6])
+    return replace(Geometry(*fields[:6]), cosine=fields[6])
 
 
 def _fields(maps: Maps, inputs: Inputs, depth: int, values: dict[sp.Expr, Array], networks: int) -> list[Array]:
@@ -86,7 +88,8 @@ def _angles(through: Map, i: Array, k: Array, first: Array, second: Array, input
         return np.stack(np.broadcast_arrays(np.divide(gap, 2 - gap) ** sign, excess, drift), axis=-1)
 
     def step(layers: Array, states: Array) -> Array:
-        found = through.pairs(Pairs(*map(np.ravel, (i[layers], k[layers], *opened(layers, states)))))
+        sign, gap, excess, drift = map(np.ravel, opened(layers, states))
+        found = through.pairs(Pairs(i[layers].ravel(), k[layers].ravel(), sign, gap, excess, drift))
         excess, _, least = plain[layers + 1].reshape(-1, 3).T
         is_carried = (np.abs(excess) < 2 * _PLAIN_EXCESS * least) & (
             np.abs(found.excess) + np.abs(found.drift) * np.sqrt(least) > _LEAST_EXCESS * least

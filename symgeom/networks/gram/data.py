@@ -27,8 +27,8 @@ def check_shapes(first: tuple[int, ...], second: tuple[int, ...]) -> None:
 def as_array(values: ArrayLike, name: str) -> Array:
     """A PyTorch tensor counts by its values: no gradient passes through a Gram matrix."""
     if hasattr(values, "requires_grad"):
-        values = values.detach().cpu()  # type: ignore[union-attr]
-        values = values.double() if values.is_floating_point() else values  # type: ignore[union-attr]
+        tensor = values.detach().cpu()  # type: ignore[union-attr]
+        values = tensor.double() if tensor.is_floating_point() else tensor
     array = real_array(values, name).astype(float, copy=False)
     if array.ndim == 2 and not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]

@@ -24,7 +24,7 @@ def lazily(matrices: Matrices, first: ArrayLike, second: ArrayLike | None) -> tu
     import dask.array as da
 
     x, y = (
-        values if is_lazy(values) else da.from_array(data.as_array(values, name))
+        da.asarray(values if is_lazy(values) else data.as_array(values, name))
         for values, name in ((first, "X"), (first if second is None else second, "X2"))
     )
     if np.isnan([*x.shape, *y.shape]).any():

@@ -95,6 +95,7 @@ class _Filler:
         maps = Maps(network, len(rows), is_repeated=False)
         has_bias = isinstance(start, parts.Dense) and values.get(start.bias_var, start.bias_var) != 0
         self._step = step = maps.at(data.as_points(self._rows, has_bias, maps.uses_mean), values)
+        self._diagonal = np.array([step.after.activity, step.after.ntk])
         maps.expect(step, min(self._entries, _USUAL_NODES))
         self._is_closed = all(kernels.by_c.closed_form for kernels in maps.kernels.values())
         # The head ends with the first Dense. What follows knows a pair by q1, q2 and c alone.
@@ -107,11 +108,11 @@ class _Filler:
         self._labels = np.arange(len(rows)) if self._has_dropout else data.labels(self._rows, step.before.activity)
 
     def fill(self) -> None:
-        is_alive = (self._step.after.activity > 0) | (self._step.after.ntk > 0)
+        is_alive = self._diagonal.max(axis=0) > 0
         if is_alive.mean() < _MOSTLY_ALIVE:
             return self._fill_without_the_dead(is_alive)
         if self._forgets():
-            self._matrices[0], self._matrices[1] = self._step.after.activity[0], self._step.after.ntk[0]
+            self._matrices[...] = self._diagonal[:, :1, None]
             return
         # Idle BLAS threads spin, and would take the cores from ours. The limit is global, hence the lock.
         with _BLAS_LOCK, _blas().limit(limits=1), ThreadPoolExecutor(WORKERS) as pool:
@@ -123,7 +124,7 @@ class _Filler:
                 missed = self._scatter(missed + stripe, _HEIGHT * _WIDTH)
             self._scatter(missed, 1)
         if not self._offset:  # With dropout, a row and itself are not a pair of equal rows.
-            for matrix, diagonal in zip(self._matrices, (self._step.after.activity, self._step.after.ntk), strict=True):
+            for matrix, diagonal in zip(self._matrices, self._diagonal, strict=True):
                 np.fill_diagonal(matrix, diagonal)
 
     def _fill_without_the_dead(self, is_alive: Array) -> None:
@@ -137,7 +138,7 @@ class _Filler:
     def _forgets(self) -> bool:
         """Whether all rows end as one: the network shrinks every angle between them past rounding."""
         start, end = self._step.before, self._step.after
-        if any(not np.ptp(values) <= ROUNDING * values[0] for values in (end.activity, end.ntk)):
+        if any(not np.ptp(values) <= ROUNDING * values[0] for values in self._diagonal):
             return False
         if self._has_dropout:
             return False
@@ -205,6 +206,6 @@ class _Filler:
         product[same] = step.before.mean[rows] ** 2  # Any harmless value: the diagonal replaces what comes of it.
         with np.errstate(all="ignore"):
             out[0], out[1] = entries(step, i, k, product, 0.0, partial(data.as_pairs, self._rows, step.before))
-        out[0][same], out[1][same] = step.after.activity[rows], step.after.ntk[rows]
+        out[0][same], out[1][same] = self._diagonal[:, rows]
         if np.isnan(out[1].min()):
             raise UndefinedError("the NTK of two parallel or opposite rows is a sum of infinite terms of both signs")

@@ -1,5 +1,6 @@
 """A curve through an input, by the Taylor coefficients of x(s)·x(t)/n and of its mean over the neurons."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,35 +57,39 @@ class Curve:
 
     def scaled(self, factor: Numbers, mean_factor: Numbers) -> "Curve":
         """With all products multiplied by one number, and the mean by another."""
-        return replace(
-            self,
-            **{name: times(factor, getattr(self, name)) for name in _PRODUCTS},
-            mean_slope=mean_factor * self.mean_slope,
-            mean_bend=mean_factor * self.mean_bend,
-            log_scale=np.where(factor == 0, -np.inf, self.log_scale),
-        )
+        values = {
+            name: times(factor if name in _PRODUCTS else mean_factor, value) for name, value in self._terms.items()
+        }
+        return self._with(values, np.where(factor == 0, -np.inf, self.log_scale))
 
     def at_scale(self, log_scale: Array) -> "Curve":
         speed = np.exp(np.where(self.log_scale == log_scale, 0, self.log_scale - log_scale) / 2)
-        values = {name: times(getattr(self, name), speed**order) for name, order in _ORDERS.items()}
+        values = {name: times(value, speed ** _ORDERS[name]) for name, value in self._terms.items()}
         # An infinite curvature stays so at any speed.
-        return replace(self, **values | {"h": np.where(np.isinf(self.h), np.inf, values["h"])}, log_scale=log_scale)
+        return self._with(values | {"h": np.where(np.isinf(self.h), np.inf, values["h"])}, log_scale)
 
     def at_unit_speed(self) -> "Curve":
         """Where it has stopped it stays as it is, since its second derivative may still matter."""
         g = np.where(self.g == 0, 1, self.g)
-        speed, values = np.sqrt(g), {name: getattr(self, name) for name in _ORDERS}
+        speed, values = np.sqrt(g), self._terms
         for name, order in _ORDERS.items():
             for _ in range(order):  # The power itself may overflow.
                 values[name] = values[name] / speed
         if (is_torn := np.isinf(g)).any():
             values = {name: np.where(is_torn, np.inf if name == "h" else 0, v) for name, v in values.items()}
-        return replace(self, **values | {"g": np.sign(self.g)}, log_scale=self.log_scale + np.log(g))
+        return self._with(values | {"g": np.sign(self.g)}, self.log_scale + np.log(g))
 
     def plus(self, other: "Curve") -> "Curve":
         """The sum with an orthogonal curve at the same scale."""
-        sums = {name: getattr(self, name) + getattr(other, name) for name in _ORDERS}
-        return replace(self, **sums, is_ray=self.is_ray & other.is_ray)
+        sums = {name: value + getattr(other, name) for name, value in self._terms.items()}
+        return replace(self._with(sums, self.log_scale), is_ray=self.is_ray & other.is_ray)
+
+    @property
+    def _terms(self) -> dict[str, Numbers]:
+        return {name: getattr(self, name) for name in _ORDERS}
+
+    def _with(self, terms: Mapping[str, Numbers], log_scale: Numbers) -> "Curve":
+        return Curve(**terms, log_scale=log_scale, dimension=self.dimension, is_ray=self.is_ray)
 
     def plus_product(self, a: Jet, b: Jet) -> "Curve":
         """With a(s)·b(t) + b(s)·a(t) added to x(s)·x(t)/n."""

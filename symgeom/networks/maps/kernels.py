@@ -91,7 +91,7 @@ class Kernels:
         if self.traits.jumps_off_centre:
             # The chance that a jump lies between two inputs turns on q1 − q2, which the two floats round.
             step = np.abs(quotient(old.step, old.lengths[0]))
-            for row in np.flatnonzero((old.gap < CLOSE) & (EPS * step > _LEVEL * (2 * old.gap + step**2))):
+            for row in np.flatnonzero((old.gap < CLOSE) & (EPS * step > _LEVEL * (2 * old.gap + step**2))).tolist():
                 sign[row], gap[row], slope[row] = self._in_digits(old[row], step[row], wants_slope)
         return sign, np.where(new.size > 0, gap.clip(0, 1), 0), slope
 
@@ -141,8 +141,8 @@ class Kernels:
             return layer.two_points(layer.laws[law], old.first, old.second, old.gap, sign or old.sign)
 
     def _in_digits(self, old: Angle, step: float, wants_slope: bool) -> tuple[float, float, float]:
-        q2, digits = Fraction(old.second), 20 - int(math.log10(step))
-        point = {"q1": q2 + Fraction(old.excess), "q2": q2, "c": int(old.sign) * (1 - Fraction(old.gap))}
+        q2, digits = Fraction(float(old.second)), 20 - int(math.log10(step))
+        point = {"q1": q2 + Fraction(float(old.excess)), "q2": q2, "c": int(old.sign) * (1 - Fraction(float(old.gap)))}
         values = (
             *(self._laws.chi0.evalf(digits, q=point[name]) for name in ("q1", "q2")),
             self._laws.kernel.evalf(digits, **point),

@@ -57,12 +57,18 @@ class Map(ABC):
 Maker = Callable[[Points], Map]
 
 
-def _turned(pairs: Pairs, angle: Angle, drift: Numbers, ntk: Array | None) -> Pairs:
-    return Pairs(pairs.i, pairs.k, *np.broadcast_arrays(angle.sign, angle.gap, angle.excess, drift), ntk)
+def _turned(pairs: Pairs, angle: Angle, ntk: Array | None, drift: Array | None = None) -> Pairs:
+    drift = np.zeros_like(pairs.drift) if drift is None else drift
+    return Pairs(pairs.i, pairs.k, angle.sign, angle.gap, angle.excess, drift, ntk)
 
 
-def _weighted(weight: Numbers, ntk: Numbers) -> Numbers:
-    return weight * ntk if isinstance(weight, float) and weight else times(weight, ntk)
+def _plus(weight: Numbers, ntk: Numbers, added: Numbers) -> Array:
+    """weight·ntk + added. An infinite NTK does not pass a weight of 0."""
+    return np.add(weight * ntk if np.all(weight) else times(weight, ntk), added)
+
+
+def _next_ntk(weight: Numbers, ntk: Array | None, added: Array | None) -> Array | None:
+    return None if ntk is None or added is None else _plus(weight, ntk, added)
 
 
 class DenseMap(Map):
@@ -71,8 +77,7 @@ class DenseMap(Map):
     def __init__(self, weight: Numbers, bias: Numbers, before: Points) -> None:
         self._weight, self._bias, self.before = weight, bias, before
         activity = weight * before.activity + bias
-        ntk = None if before.ntk is None else _weighted(weight, before.ntk) + activity
-        self.after = Points(activity, np.zeros_like(activity), ntk)
+        self.after = Points(activity, np.zeros_like(activity), _next_ntk(weight, before.ntk, activity))
 
     @property
     def share(self) -> Array:
@@ -82,14 +87,13 @@ class DenseMap(Map):
         weight, bias = at(self._weight, pairs.i), at(self._bias, pairs.i)
         angle = Angle.of(self.before, pairs).scaled(weight)
         if np.count_nonzero(bias):
-            angle += Angle(bias, bias, 0.0)
-        return _turned(pairs, angle, 0.0, None if pairs.ntk is None else _weighted(weight, pairs.ntk) + angle.product)
+            angle += Angle(bias, bias, 0 * bias, 1 + 0 * bias, 0 * bias)
+        return _turned(pairs, angle, _next_ntk(weight, pairs.ntk, angle.product))
 
     def products(self, products: Products) -> Products:
         product = products.product * self._weight
         product += self._bias
-        ntk = _weighted(self._weight, products.ntk)
-        ntk = np.add(ntk, product, out=ntk) if np.ndim(ntk) else product
+        ntk = _plus(self._weight, products.ntk, product) if np.ndim(products.ntk) else product
         return Products(products.i, products.k, product, ntk, products.is_close)
 
     def curve(self, curve: Curve, i: Array) -> Curve:
@@ -173,7 +177,7 @@ class CentringMap(Map):
             raise AccuracyError(
                 "LayerNorm makes two inputs so nearly parallel or opposite that rounding hides the rest"
             )
-        return _turned(pairs, rest, 0.0, pairs.ntk)
+        return _turned(pairs, rest, pairs.ntk)
 
     def products(self, products: Products) -> Products:
         return replace(products, product=products.product - self.before.mean[products.i] * self.before.mean[products.k])
@@ -223,26 +227,25 @@ class ResidualMap(Map):
         self._kept, self._added = skip * before.mean, (added := self._branch.after).mean
         self._means_meet = bool(self._kept.any() and self._added.any())
         activity = np.maximum(skip**2 * before.activity + added.activity + 2 * self._kept * self._added, 0)
-        ntk = None if before.ntk is None else _weighted(skip**2, before.ntk) + added.ntk
-        self.after = Points(activity, self._kept + self._added, ntk)
+        self.after = Points(activity, self._kept + self._added, _next_ntk(skip**2, before.ntk, added.ntk))
 
     def pairs(self, pairs: Pairs) -> Pairs:
         i, k, branch = pairs.i, pairs.k, self._branch.pairs(pairs)
         is_split = self._means_meet or pairs.centred is not None
         angle_of, drift = Angle.without_means if is_split else Angle.of, self._skip * pairs.drift + branch.drift
         angle = angle_of(self.before, pairs).scaled(self._skip**2) + angle_of(self._branch.after, branch)
-        ntk = None if pairs.ntk is None else _weighted(self._skip**2, pairs.ntk) + branch.ntk
+        ntk = _next_ntk(self._skip**2, pairs.ntk, branch.ntk)
         if not is_split:
-            return _turned(pairs, angle, drift, ntk)
+            return _turned(pairs, angle, ntk, drift)
         whole = angle + Angle.of_means(self.after.mean[i], self.after.mean[k], drift)
-        return replace(_turned(pairs, whole, drift, ntk), centred=None if pairs.centred is None else angle)
+        return replace(_turned(pairs, whole, ntk, drift), centred=None if pairs.centred is None else angle)
 
     def products(self, products: Products) -> Products:
         i, k, branch = products.i, products.k, self._branch.products(products)
         product = self._skip**2 * products.product + branch.product
         if self._means_meet:
             product += self._kept[i] * self._added[k] + self._added[i] * self._kept[k]
-        return Products(i, k, product, _weighted(self._skip**2, products.ntk) + branch.ntk, branch.is_close)
+        return Products(i, k, product, _plus(self._skip**2, products.ntk, branch.ntk), branch.is_close)
 
     def curve(self, curve: Curve, i: Array) -> Curve:
         kept, added = curve.scaled(self._skip**2, self._skip), self._branch.curve(curve, i)

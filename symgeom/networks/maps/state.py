@@ -1,6 +1,6 @@
 """What passes through a network of infinite width: single inputs, and pairs of them. Products are per neuron."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,11 +61,11 @@ class Products:
 class Angle:
     """Two vectors, by their squares, the difference of those, and the cosine sign·(1 − gap)."""
 
-    first: Numbers
-    second: Numbers
-    excess: Numbers
-    sign: Numbers = 1.0
-    gap: Numbers = 0.0
+    first: Array
+    second: Array
+    excess: Array
+    sign: Array
+    gap: Array
 
     @classmethod
     def of(cls, points: Points, pairs: Pairs) -> "Angle":
@@ -79,10 +79,11 @@ class Angle:
 
     @classmethod
     def of_means(cls, first: Array, second: Array, drift: Array) -> "Angle":
-        return cls(first**2, second**2, drift * (first + second), np.where((first < 0) == (second < 0), 1.0, -1.0))
+        sign = np.where((first < 0) == (second < 0), 1.0, -1.0)
+        return cls(first**2, second**2, drift * (first + second), sign, 0 * sign)
 
-    def __getitem__(self, rows: Array) -> "Angle":
-        return Angle(*(at(value, rows) for value in (self.first, self.second, self.excess, self.sign, self.gap)))
+    def __getitem__(self, rows: Array | int) -> "Angle":
+        return Angle(*(value[rows] for value in (self.first, self.second, self.excess, self.sign, self.gap)))
 
     @cached_property
     def lengths(self) -> tuple[Array, Array]:
@@ -111,18 +112,19 @@ class Angle:
 
     def __add__(self, other: "Angle") -> "Angle":
         """Each vector joined to an orthogonal one. Every term is positive, so nothing cancels."""
-        whole = Angle(self.first + other.first, self.second + other.second, self.excess + other.excess)
         sign = np.where(self.product + other.product < 0, -1.0, 1.0)
-        return whole._with(sign, self.shortfall(sign) + other.shortfall(sign) + twist(self, other, whole))
+        whole = Angle(self.first + other.first, self.second + other.second, self.excess + other.excess, sign, self.gap)
+        return whole._falling_short(self.shortfall(sign) + other.shortfall(sign) + twist(self, other, whole))
 
     def __sub__(self, other: "Angle") -> "Angle":
         """Each vector less its projection, `other`."""
+        sign = np.where(self.product < other.product, -1.0, 1.0)
         squares = np.maximum(self.first - other.first, 0), np.maximum(self.second - other.second, 0)
-        rest, sign = Angle(*squares, self.excess - other.excess), np.where(self.product < other.product, -1.0, 1.0)
-        return rest._with(sign, self.shortfall(sign) - other.shortfall(sign) - twist(rest, other, self))
+        rest = Angle(*squares, self.excess - other.excess, sign, self.gap)
+        return rest._falling_short(self.shortfall(sign) - other.shortfall(sign) - twist(rest, other, self))
 
-    def _with(self, sign: Array, shortfall: Array) -> "Angle":
-        return Angle(self.first, self.second, self.excess, sign, quotient(shortfall, self.size).clip(0, 1))
+    def _falling_short(self, shortfall: Array) -> "Angle":
+        return replace(self, gap=quotient(shortfall, self.size).clip(0, 1))
 
 
 def twist(a: Angle, b: Angle, whole: Angle) -> Array:
@@ -132,7 +134,7 @@ def twist(a: Angle, b: Angle, whole: Angle) -> Array:
     return cross * quotient(cross, whole.size + a.size + b.size)
 
 
-def difference(a: Array, b: Array) -> Array:
+def difference(a: Numbers, b: Numbers) -> Array:
     """a − b, or 0 if that is only their rounding, which a chaotic network would magnify."""
     return np.where(np.abs(a - b) <= ROUNDING * np.abs(a), 0, a - b)
 
@@ -147,5 +149,5 @@ def times(a: Numbers, b: Numbers) -> Array:
     return np.where((a == 0) | (b == 0), 0, a * b)
 
 
-def at(values: Numbers, rows: Array) -> Numbers:
-    return values[rows] if isinstance(values, np.ndarray) else values
+def at(values: Numbers, rows: Array) -> Array:
+    return values[rows] if isinstance(values, np.ndarray) else np.asarray(values)

@@ -63,7 +63,7 @@ class UnitMap(Map):
             drift = layer.change(layer.mean, old.second, old.excess, self.after.mean[i] - self.after.mean[k])
         gain = None if pairs.ntk is None else self.gain[i]
         sign, gap, slope = self.kernels.between(
-            old, Angle(first, second, excess), gain, partial(self._spare_digits, i, k)
+            old, replace(old, first=first, second=second, excess=excess), gain, partial(self._spare_digits, i, k)
         )
         if self.kernels.reach < CLOSE:  # Nothing magnifies them, so these pairs have merged for good.
             is_merged = (gap < EPS**2) & (np.abs(excess) < EPS * first)
@@ -88,11 +88,12 @@ class UnitMap(Map):
             )
         else:
             needs, rules = _curve_rules()
-            moved = Curve(*rules(curve.m, curve.g, curve.s, curve.r, curve.h, *(law(*need) for need in needs)))
+            m, g, s, r, h = rules(curve.m, curve.g, curve.s, curve.r, curve.h, *(law(*need) for need in needs))
+            moved = Curve(m, g, s, r, h)
             if self._keeps_mean:
-                rate, m = law("mean", 1), curve.m
+                rate, speed = law("mean", 1), 2 * curve.m  # of q along the curve
                 moved = replace(
-                    moved, mean_slope=2 * m * rate, mean_bend=2 * curve.s * rate + 4 * m * m * law("mean", 2)
+                    moved, mean_slope=speed * rate, mean_bend=2 * curve.s * rate + speed**2 * law("mean", 2)
                 )
         return replace(moved, log_scale=curve.log_scale, dimension=curve.dimension, is_ray=is_ray).at_unit_speed()
 
