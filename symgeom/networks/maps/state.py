@@ -150,4 +150,4 @@ def times(a: Numbers, b: Numbers) -> Array:
 
 
 def at(values: Numbers, rows: Array) -> Array:
-    return values[rows] if isinstance(values, np.ndarray) else np.asarray(values)
+    return np.asarray(values)[rows] if np.ndim(values) else np.asarray(values)
