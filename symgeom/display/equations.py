@@ -16,6 +16,8 @@ _COLUMNS = 100
 _WHERE, _MARK = 40, 12
 # For one term. It does not depend on the other equations of a display, so that the terms can be named first.
 _ROOM = LINE - _WHERE - _MARK
+# A page cannot break inside a brace, so cases of more lines than this follow each other as equations.
+_MOST_BRACED = 12
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ def in_text(chain: Chain, notation: Notation = AMARI) -> str:
             lines += _wrapped((indent if lines else head) + " =", words)
     for index, (name, value) in enumerate(chain.definitions):
         words = [word for word, _ in printer.pieces(value, _ROOM)]
+        lines[-1] += "," * bool(index)
         lines += _wrapped(f"    {'     ' if index else 'where'} {printer.doprint(name)} =", words)
     return "\n".join(lines)
 
@@ -111,13 +114,10 @@ class _Rows:
         sign, cases = rf"\overset{{\text{{{mark}}}}}{{=}}" if mark else "=", style.branches(side)
         # A mark is set small, and as wide as its numbers are.
         lead = GAP + _MARK * len(re.findall(r"\{[^}]*\}|\d+", mark))
-        if len(cases) > 1 and all(width(value) + width(when) + 4 * GAP < _ROOM for value, when in cases):
-            lines = (rf"\displaystyle {self.printer.shown(value)} & {self._condition(when)}" for value, when in cases)
-            body = r" \\[1ex] ".join(lines)
-            if self._used + width(side) + lead > self.length:
+        if len(cases) > 1 and (braced := self._braced(cases)):
+            if self._used > _WHERE:
                 self._new_row("&" + self._indent, GAP)
-            self._put(rf"{sign} \begin{{cases}} {body} \end{{cases}}", width(side) + lead)
-            self._is_fresh = False
+            self._put(f"{sign} {braced}", self.length)
             return
         for index, (value, when) in enumerate(cases):
             (first, size), *rest = self.printer.pieces(value, _ROOM)
@@ -129,6 +129,20 @@ class _Rows:
             for k, option in enumerate(sp.Or.make_args(when) if when is not None else ()):
                 self._add([(rf"\qquad {self._condition(option, 'or' if k else 'if')}", width(option) + 4 * GAP)])
         self._is_fresh = False
+
+    def _braced(self, cases: list[tuple[sp.Expr, sp.Basic | None]]) -> str | None:
+        """As `cases`, if they fit beside their conditions, and in one piece on a page."""
+        room = _ROOM - max(width(when) for _, when in cases) - 5 * GAP
+        lines, count = [], 0
+        for value, when in cases:
+            pieces, branch = self.printer.pieces(value, room), _Rows(self.printer, room + GAP)
+            branch._new_row("&")
+            branch._add(pieces)
+            count += len(branch.rows)
+            if count > _MOST_BRACED or max(size for _, size in pieces) > room + GAP:
+                return None
+            lines.append(rf"\displaystyle {_aligned(branch.rows)} & {self._condition(when)}")
+        return "\\begin{cases} " + r" \\[1ex] ".join(lines) + " \\end{cases}"
 
     def _condition(self, when: sp.Basic, word: str = "if") -> str:
         return r"\text{otherwise}" if when == sp.true else rf"\text{{{word} }} {self.printer.shown(when)}"
@@ -150,6 +164,10 @@ class _Rows:
 
 def in_math_mode(chain: Chain, notation: Notation = AMARI) -> str:
     [(rows, named)] = in_rows([chain], notation)
-    if len(rows + named) == 1:
+    return _aligned(rows + named)
+
+
+def _aligned(rows: list[str]) -> str:
+    if len(rows) == 1:
         return rows[0].replace("&", "", 1)
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows + named) + "\n\\end{aligned}"
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
+from symgeom.activation.reading.parser import parse
 from symgeom.activation.reading.reader import Activation
 from symgeom.arguments import Kind
 from symgeom.display import text
@@ -162,11 +163,21 @@ def _section(page: Document, formula: "Formula", passages: list[Passage]) -> Non
         is_last = equation is equations[-1][1]
         page.blocks.append(Equation(equation.sides, equation.cites, equation.key, name * is_last, bool(passages)))
     if formula.note:
-        page.say(f"{'Here' if formula.shown.is_infinite else 'Where it is not finite,'} {formula.note}.")
+        page.say("Here " if formula.shown.is_infinite else "Where it is not finite, ", *_typeset(formula.note), ".")
     if not formula.closed_form and not passages:
         page.say("No closed form is known to the calculus; the expectation is evaluated by quadrature.")
     elif not formula.closed_form and not passages[0].is_reference:
         _series(page, formula)
+
+
+def _typeset(note: str) -> Iterator[Span]:
+    """A note is plain text, since it is a message too. Its φ and its places are mathematics."""
+    for part in re.split(r"(φ|\bx = [^,;]+(?=[,;]|$))", note):
+        shown: Span = sp.Symbol("phi") if part == "φ" else part
+        if part.startswith("x = "):
+            with suppress(SymgeomError):
+                shown = equals(x, parse(part.removeprefix("x = ")))
+        yield shown
 
 
 def _equations(formula: "Formula", passage: Passage) -> Iterator[Equation]:
