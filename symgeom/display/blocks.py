@@ -53,12 +53,12 @@ class Statement:
 class Equation:
     """sides[0] = sides[1] = …. Over each equals sign stand the numbers of the lemma or equations that it `cites`.
 
-    With a `key` it has a number, and in LaTeX a label, which ends in `name` if it has one.
+    With `keys`, by which others cite it, it has a number, and in LaTeX a label, which ends in `name` if it has one.
     """
 
     sides: tuple[sp.Expr, ...]
     cites: tuple[tuple[Hashable, ...], ...] = ()
-    key: Hashable | None = None
+    keys: tuple[Hashable, ...] = ()
     name: str = ""
     is_halved: bool = False
 

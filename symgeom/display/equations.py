@@ -93,14 +93,14 @@ class _Rows:
 
     def start(self, left: sp.Expr, is_aligned: bool) -> None:
         if is_aligned:
-            self._new_row(f"{self.printer.shown(left)} &")
+            self._new_row(f"{self.printer.doprint(left)} &")
         else:
             self._new_row("&")
             self._indent = r"\quad "
             self._add(self.printer.pieces(left, _ROOM))
 
     def define(self, name: sp.Expr, value: sp.Expr, is_first: bool) -> None:
-        shown = self.printer.shown(name)
+        shown = self.printer.doprint(name)
         if is_first or self._used + width(name) + width(value) + 3 * GAP > self.length:
             self.rows[-1:] = [row + "," for row in self.rows[-1:]]
             self._new_row(r"&\quad " + r"\text{where } " * is_first + shown, _WHERE + width(name))
@@ -145,7 +145,7 @@ class _Rows:
         return "\\begin{cases} " + r" \\[1ex] ".join(lines) + " \\end{cases}"
 
     def _condition(self, when: sp.Basic, word: str = "if") -> str:
-        return r"\text{otherwise}" if when == sp.true else rf"\text{{{word} }} {self.printer.shown(when)}"
+        return r"\text{otherwise}" if when == sp.true else rf"\text{{{word} }} {self.printer.doprint(when)}"
 
     def _new_row(self, start: str, used: float = 0) -> None:
         self.rows.append(start)

@@ -28,9 +28,9 @@ class Format(ABC):
         self.blocks, self.notation = blocks, notation
         self.namer = Namer(sp.Tuple(*_mathematics(blocks)).atoms(sp.Symbol), notation)
         self.lemmas = {b.key: n for n, b in enumerate((b for b in blocks if isinstance(b, Statement)), start=1)}
-        numbered = [b for b in blocks if isinstance(b, Equation) and b.key is not None]
+        numbered = [b for b in blocks if isinstance(b, Equation) and b.keys]
         self.numbers = {id(block): n for n, block in enumerate(numbered, start=1)}
-        self.equations = {block.key: block for block in reversed(numbered)}
+        self.equations = {key: block for block in reversed(numbered) for key in block.keys}
         # Plain text needs no numbers unless something refers to them.
         self.is_cited = any(any(block.cites) for block in numbered)
 
@@ -67,7 +67,7 @@ class Format(ABC):
 
     def _mark(self, keys: tuple[Hashable, ...]) -> str:
         cited = sorted(set(keys) & self.equations.keys(), key=lambda key: self.numbers[id(self.equations[key])])
-        numbers = [self.number(key) for key in cited]
+        numbers = list(dict.fromkeys(map(self.number, cited)))
         numbers = [self.prose("–").join((numbers[0], numbers[-1]))] if len(numbers) > _MOST_LISTED else numbers
         return ",".join([*(f"L{self.lemma(key)}" for key in keys if key in self.lemmas), *numbers])
 
@@ -78,7 +78,7 @@ class Format(ABC):
         return f"({self.numbers[id(self.equations[key])]})"
 
     def tag(self, equation: Equation) -> str:
-        return f"({self.numbers[id(equation)]})" if self.is_cited and equation.key is not None else ""
+        return f"({self.numbers[id(equation)]})" if self.is_cited and equation.keys else ""
 
     def paragraph(self, words: str) -> str:
         return words
@@ -190,12 +190,12 @@ class Latex(Format):
         return f"\n{start}\n\\noindent{count}\\textbf{{Lemma~\\thesymgeomlemma}} ({title}). {words}"
 
     def display(self, chains: list[tuple[Equation, Chain]]) -> list[str]:
-        is_numbered, lines = any(equation.key is not None for equation, _ in chains), []
+        is_numbered, lines = any(equation.keys for equation, _ in chains), []
         blank = r" \notag" * is_numbered
         for (equation, _), (rows, named) in zip(
             chains, equations.in_rows([c for _, c in chains], self.notation), strict=True
         ):
-            label = blank if equation.key is None else rf" \label{{{self._label(equation)}}}"
+            label = blank if not equation.keys else rf" \label{{{self._label(equation)}}}"
             lines += [*(row + blank for row in rows[:-1]), rows[-1] + label, *(row + blank for row in named)]
         name = "align" if is_numbered else "align*"
         return [f"\\begin{{{name}}}\n" + " \\\\\n".join(lines) + f"\n\\end{{{name}}}"]

@@ -42,15 +42,8 @@ def escaped(text: str) -> str:
     return "".join(escapes).replace(r"$\sigma$\_b", r"$\sigma_b$").replace("$$", "")
 
 
-class Printer(LatexPrinter, Breaking):
+class Printer(Breaking, LatexPrinter):
     MINUS, PARENTHESES, BRACES = "-", (r"\Bigl(", r"\Bigr)"), (r"\Bigl\{", r"\Bigr\}")
-
-    def __init__(self, notation: Notation = AMARI) -> None:
-        super().__init__()
-        self.notation = notation
-
-    def shown(self, expr: sp.Basic) -> str:
-        return self._print(expr)
 
     def times(self, factor: sp.Expr) -> str:
         return self._closed(factor) + r"\,"
@@ -82,12 +75,6 @@ class Printer(LatexPrinter, Breaking):
 
     def _print_NaN(self, _: sp.Expr) -> str:
         return r"\text{undefined}"
-
-    def _print_Add(self, total: sp.Expr, order: str | None = None) -> str:
-        return self._sum(style.ordered_terms(total))
-
-    def _sum(self, terms: list[sp.Expr]) -> str:
-        return " ".join(self.signed([self._print(term) for term in terms]))
 
     def _print_Bracket(self, bracket: style.Bracket) -> str:
         return rf"\left\{{{self._print(bracket.args[0])}\right\}}"

@@ -6,9 +6,10 @@ from collections.abc import Container
 from functools import lru_cache
 
 import sympy as sp
+from sympy.printing.printer import Printer
 
 from symgeom.display import style
-from symgeom.display.notation import AMARI, is_parameter, tex_name
+from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
 from symgeom.display.style import IMAGE, Bracket, Call, Surd, as_decimal, as_expectation, as_fraction
 from symgeom.gaussian.steps import mirrored
 from symgeom.gaussian.tidy import product
@@ -100,16 +101,23 @@ def opened(term: sp.Expr, room: float) -> tuple[sp.Expr, sp.Expr] | None:
     return (factor, total if total.is_Add else total.args[0]) if width(factor) < room / 2 else None
 
 
-class Breaking(ABC):
-    """What a printer needs to break a sum into lines."""
+class Breaking(Printer, ABC):
+    """What the printers of text and LaTeX share: a notation, and sums that can be broken into lines."""
 
     MINUS: str
     # Brackets that may close on another line: ordinary ones, and those of a `Bracket`.
     PARENTHESES: tuple[str, str]
     BRACES: tuple[str, str]
 
-    @abstractmethod
-    def shown(self, expr: sp.Basic) -> str: ...
+    def __init__(self, notation: Notation = AMARI) -> None:
+        super().__init__()
+        self.notation = notation
+
+    def _print_Add(self, total: sp.Expr, order: str | None = None) -> str:
+        return self._sum(style.ordered_terms(total))
+
+    def _sum(self, terms: list[sp.Expr]) -> str:
+        return " ".join(self.signed([self._print(term) for term in terms]))
 
     @abstractmethod
     def times(self, factor: sp.Expr) -> str:
@@ -127,7 +135,7 @@ class Breaking(ABC):
 
     def _pieces_of_term(self, term: sp.Expr, room: float) -> list[tuple[str, float]]:
         if (parts := opened(term, room)) is None:
-            return [(self.shown(term), width(term) + GAP)]
+            return [(self._print(term), width(term) + GAP)]
         factor, total = parts
         opening, closing = self.BRACES if isinstance(term, Bracket) else self.PARENTHESES
         head = "" if factor == 1 else self.MINUS if factor == -1 else self.times(factor)

@@ -19,15 +19,8 @@ _FUNCTIONS |= {name: "arc" + name[1:] for name in ("asin", "acos", "atan")}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-class Printer(StrPrinter, Breaking):
+class Printer(Breaking, StrPrinter):
     MINUS, PARENTHESES, BRACES = "−", ("(", ")"), ("{", "}")
-
-    def __init__(self, notation: Notation = AMARI) -> None:
-        super().__init__()
-        self.notation = notation
-
-    def shown(self, expr: sp.Basic) -> str:
-        return self._print(expr)
 
     def times(self, factor: sp.Expr) -> str:
         return (self._closed(factor) if factor.is_Add else self._print(factor)) + "·"
@@ -58,12 +51,6 @@ class Printer(StrPrinter, Breaking):
 
     def _print(self, expr: object, **options: object) -> str:
         return (isinstance(expr, sp.Atom) and _CONSTANTS.get(expr)) or super()._print(expr, **options)
-
-    def _print_Add(self, total: sp.Expr, order: str | None = None) -> str:
-        return self._sum(style.ordered_terms(total))
-
-    def _sum(self, terms: list[sp.Expr]) -> str:
-        return " ".join(self.signed([self._print(term) for term in terms]))
 
     def _print_Bracket(self, bracket: style.Bracket) -> str:
         return "{" + self._print(bracket.args[0]) + "}"

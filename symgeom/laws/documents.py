@@ -68,7 +68,7 @@ def of_formulas(
     page = Document(notation=chosen, prefix=_prefix(name or "phi", formulas, steps, chosen))
     page.heading(1, f"Mean-field laws of {name or 'an activation'}" if activation else heading)
     if activation:
-        page.blocks.append(Equation((_phi(activation), activation.shown), key=phi, name="phi"))
+        page.blocks.append(Equation((_phi(activation), activation.shown), keys=(phi,), name="phi"))
     if (assumed := sp.And(*(formula.definition.assumed for formula in formulas))) != sp.true:
         page.say("It is assumed that ", assumed, ".")
     derived = narration.derivations(formulas) if steps else [(formula, []) for formula in formulas]
@@ -151,7 +151,7 @@ def _section(page: Document, formula: "Formula", passages: list[Passage]) -> Non
     is_defined_here = not passages and formula.symbol != definition.general
     page.heading(2, words, *((", ", equals(formula.symbol, definition.general)) if is_defined_here and name else ()))
     equations = [(passage, equation) for passage in passages for equation in _equations(formula, passage)]
-    equations = _joined(equations) or [(Passage(()), Equation((formula.symbol, formula.shown), key=formula.symbol))]
+    equations = _joined(equations) or [(Passage(()), Equation((formula.symbol, formula.shown), keys=(formula.symbol,)))]
     case, previous = sp.true, None
     for passage, equation in equations:
         is_own = equation.sides[0] == formula.symbol
@@ -161,7 +161,7 @@ def _section(page: Document, formula: "Formula", passages: list[Passage]) -> Non
             page.say("So" if is_own else "Here")
         case, previous = passage.case, equation
         is_last = equation is equations[-1][1]
-        page.blocks.append(Equation(equation.sides, equation.cites, equation.key, name * is_last, bool(passages)))
+        page.blocks.append(Equation(equation.sides, equation.cites, equation.keys, name * is_last, bool(passages)))
     if formula.note:
         page.say("Here " if formula.shown.is_infinite else "Where it is not finite, ", *_typeset(formula.note), ".")
     if not formula.closed_form and not passages:
@@ -188,7 +188,7 @@ def _equations(formula: "Formula", passage: Passage) -> Iterator[Equation]:
         cites = ((step.rule, *step.uses), *[()] * (len(sides) - 2))
         if sides[0] == formula.definition.general != formula.symbol:
             sides, cites = (formula.symbol, *sides), ((), *cites)
-        yield Equation(sides, cites, step.shown[0])
+        yield Equation(sides, cites, step.shown[:1])
 
 
 def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Equation]]:
@@ -196,7 +196,10 @@ def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Eq
     chains: list[tuple[Passage, Equation]] = []
     for passage, equation in equations:
         if chains and (last := chains[-1][1]).sides[-1] == equation.sides[0] and chains[-1][0].case == passage.case:
-            chains[-1] = passage, Equation(last.sides + equation.sides[1:], last.cites + equation.cites, last.key)
+            chains[-1] = (
+                passage,
+                Equation(last.sides + equation.sides[1:], last.cites + equation.cites, last.keys + equation.keys),
+            )
         else:
             chains.append((passage, equation))
     return chains
@@ -209,7 +212,7 @@ def _series(page: Document, formula: "Formula") -> None:
             series = _cut(formula.series("q", point, order), point)
             page.say("As ", q, " tends to ", point, ",")
             page.blocks.append(
-                Equation((Call(formula.symbol, q, q, c) if is_pair else formula.symbol, series), key=series)
+                Equation((Call(formula.symbol, q, q, c) if is_pair else formula.symbol, series), keys=(series,))
             )
 
 

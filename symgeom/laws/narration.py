@@ -1,5 +1,6 @@
 """The steps from the definitions of some formulas to their closed forms. Nothing is derived twice."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -128,6 +129,9 @@ class _Narrator:
             values.append((value, solution))
             uses += cited
         last = passages[-1].steps[-1]
+        is_unbroken = any(a.shown[-1] == values[0][0] == b.shown[0] for a, b in itertools.pairwise(passages[0].steps))
+        if not is_split and is_unbroken and last.shown[-1] == shown:
+            return passages
         is_running = not is_split and last.shown[-1] == values[0][0]
         left = last.shown[-1] if is_running else Named(formula.symbol, _by_case(values))
         return [*passages, Passage(chained(left, [(By.COLLECTION, shown, tuple(uses))], at_least_one=False))]
@@ -160,9 +164,11 @@ class _Narrator:
             working = self._sheet.work(calculus)
             steps = _worked_out(given, [], given, working, lambda value: value)
             last = steps[-1].shown[-1] if steps else given
-            if last != closed:
-                left = last if last == working.reduced else Named(given, working.reduced)
-                steps += chained(left, [(By.COLLECTION, closed, working.evaluations)])
+            is_on_the_sheet = not steps and working.reduced == given
+            if last != closed and not is_on_the_sheet:
+                is_running = last == working.reduced
+                left, cited = (last, ()) if is_running else (Named(given, working.reduced), (given,))
+                steps += chained(left, [(By.COLLECTION, closed, (*cited, *working.evaluations))])
         else:
             steps = [Step.of(By.EVERY_RULE, given, closed)]
         own = [step.shown[0] for step in steps if labelled(step.shown[0]) == given]

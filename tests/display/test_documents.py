@@ -145,3 +145,12 @@ def test_the_audit(tmp_path):
     assert stored == current, STALE
     if shutil.which("pdflatex"):
         compile_latex(audit.document().latex(), tmp_path)
+
+
+def test_an_equation_cites_only_those_before_it():
+    laws = sg.derive("normal_cdf")
+    for page in (laws.document(steps=True, only=["chi0", "psi"]), sg.derive("geglu").document(steps=True)):
+        _, *parts = re.split(r"^ +\((\d+)\) ", page.text(), flags=re.M)
+        for number, body in zip(parts[::2], parts[1::2], strict=True):
+            cited = [int(n) for mark in re.findall(r"  \[(\(.*?)\]", body) for n in re.findall(r"\d+", mark)]
+            assert all(n < int(number) for n in cited)
