@@ -43,9 +43,9 @@ class Axis:
             return self.lo * np.exp(offset)
         return self.lo + offset if self.spacing == "linear" else np.sqrt(self.lo**2 + offset)
 
-    def nodes(self, count: int = 24) -> Array:
-        """Gaussian means are analytic for |Im log q| < π/2, which fixes how fast their coefficients fall."""
-        if self.spacing == "log":
+    def nodes(self, count: int = 24, thrifty: bool = True) -> Array:
+        """Gaussian means are analytic for |Im log q| < π/2, which mostly fixes how fast their coefficients fall."""
+        if self.spacing == "log" and thrifty:
             count = min(count, 3 + math.ceil(33 / math.asinh(4.5 / max(self.width, 1e-300))))
         return self.from_unit(-chebyshev.chebpts1(count if self.width > 0 else 1))
 
@@ -117,10 +117,12 @@ class Fit:
 
     def _narrowed(self, points: Sequence[Array]) -> "Fit":
         """The same function on the box that the points really fill, where it needs fewer terms."""
-        axes, coefficients = [], self._core
-        for index, (axis, values) in enumerate(zip(self._axes, points, strict=True)):
-            axes.append(replace(axis, lo=float(values.min()), hi=float(values.max())))
-            nodes = axes[-1].nodes(self._bases[index].shape[1])
+        axes = [replace(a, lo=float(p.min()), hi=float(p.max())) for a, p in zip(self._axes, points, strict=True)]
+        if all(narrow.width >= 0.8 * axis.width for narrow, axis in zip(axes, self._axes, strict=True)):
+            return self
+        coefficients = self._core
+        for index, axis in enumerate(axes):
+            nodes = axis.nodes(self._bases[index].shape[1], thrifty=False)
             coefficients = _along(chebyshev_transform(self._shapes(index, nodes).T, 0), coefficients, index)
         return Fit(axes, coefficients, self._slack)
 

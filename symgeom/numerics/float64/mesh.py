@@ -16,6 +16,9 @@ ORDER = 20
 NODES, WEIGHTS = gauss_legendre(ORDER)
 _ROOTS = 2 * NODES - 1
 TO_LEGENDRE = np.linalg.inv(legendre.legvander(_ROOTS, ORDER - 1)).T
+TO_POWERS = np.array(
+    [[(-1) ** (n + k) * math.comb(n, k) * math.comb(n + k, k) for k in range(ORDER)] for n in range(ORDER)], float
+)
 _TO_SLOPES = 2 * TO_LEGENDRE @ legendre.legval(_ROOTS, legendre.legder(np.eye(ORDER)))
 
 # In standard deviations. The far panels only look for mass where there should be none.
@@ -88,6 +91,9 @@ class Mesher:
             tail = tails_of(values)
             work += np.bincount(owner, minlength=count)
             is_done = (share * tail**norm <= _TARGET**norm * total[owner]) | (tail <= 4 * noise.max(axis=1) + 30 * EPS)
+            if norm == 2:  # These panels are kept in powers, which cancel on a steep one.
+                lost = EPS * np.abs(values @ TO_LEGENDRE @ TO_POWERS).sum(axis=1)
+                is_done &= (share * lost**2 <= (4 * _TARGET) ** 2 * total[owner]) | (lost <= noise.max(axis=1))
             is_done |= top[owner] < LEAST_EXPONENT
             # However small it looks, a wide panel on which the integrand climbs outward may hide a distant peak.
             is_done = (is_done & ~(is_rising & (width > 8))) | ~np.isfinite(total)[owner]

@@ -9,11 +9,8 @@ from scipy.interpolate import PPoly
 
 from symgeom.numerics.float64.ball import Ball
 from symgeom.numerics.float64.floats import EPS, Array
-from symgeom.numerics.float64.mesh import LEAST_EXPONENT, NODES, ORDER, TO_LEGENDRE, WEIGHTS, Mesher
+from symgeom.numerics.float64.mesh import LEAST_EXPONENT, NODES, ORDER, TO_LEGENDRE, TO_POWERS, WEIGHTS, Mesher
 
-_TO_POWERS = np.array(
-    [[(-1) ** (n + k) * math.comb(n, k) * math.comb(n + k, k) for k in range(ORDER)] for n in range(ORDER)], float
-)
 _HERMITE_NODES, _HERMITE_WEIGHTS = hermite_e.hermegauss(ORDER // 2)
 # A Gaussian is negligible beyond this many deviations, and the rule integrates it between these cuts.
 REACH = 8.6
@@ -122,7 +119,7 @@ def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
         # Two steps, since the powers are well conditioned only once the coefficients decay.
         series = values @ TO_LEGENDRE
         series[width < 1e-15, 1:] = 0
-        powers = series @ _TO_POWERS
+        powers = series @ TO_POWERS
         error += EPS * math.sqrt(width @ np.abs(powers).sum(axis=1) ** 2)
         powers /= np.maximum(width, 1e-15)[:, None] ** np.arange(ORDER)
         edges = np.append(panels.lo[rows], panels.hi[rows[-1]])

@@ -36,9 +36,10 @@ class Source:
 class Table:
     """The source on one box. A box whose fit fails is halved along its worst axis."""
 
-    def __init__(self, source: Source, axes: tuple[Axis, ...], misfit: float = math.inf) -> None:
+    def __init__(self, source: Source, axes: tuple[Axis, ...], misfit: float = math.inf, thrifty: bool = True) -> None:
         """`misfit` is by how much the fit failed on the box of twice the angle; 0 if that showed a singularity."""
         self.source, self.axes, self._misfit = source, axes, misfit
+        self._thrifty = thrifty  # A narrow box gets fewer nodes, until that has failed.
         self.fit: Fit | None = None
         self.halves: tuple[int, Table, Table] | None = None
         self._demand = self._price = self._error = 0.0
@@ -86,7 +87,7 @@ class Table:
             return self._halve(int(np.argmax(widths)))
         if self._misfit == 0:  # No fit reaches angle 0, so peel off the half that is clear of it.
             return self._halve(len(widths) - 1, 0)
-        nodes = [axis.nodes() for axis in self.axes]
+        nodes = [axis.nodes(thrifty=self._thrifty) for axis in self.axes]
         self._price = 2 * self.source.grid_cost(nodes)
         if demand < self._price:
             return None
@@ -113,6 +114,7 @@ class Table:
             misfit = max(tails) / allowed
             self._halve(len(tails) - 1, misfit if misfit < self._misfit / _CONVERGING else 0)
         elif max(tails) > max(_TAIL_SHARE * allowed, found[1].max()):
+            self._thrifty = False
             self._halve(int(np.argmax(tails)))
         elif scales.max() > 2 * scales.min() and (found[1] <= self.source.tolerance * scales + FLOOR).any():
             self._halve(int(np.argmax([np.ptp(scales, axis).max() for axis in range(scales.ndim)])))
@@ -126,7 +128,7 @@ class Table:
         else:
             # A box much smaller than those that failed may be smooth after all.
             misfit = misfit if self.axes[axis].hi > _SMALL_ANGLE else math.inf
-            self.halves = axis, Table(self.source, lower, misfit), Table(self.source, upper)
+            self.halves = axis, Table(self.source, lower, misfit, self._thrifty), Table(self.source, upper, thrifty=self._thrifty)
 
 
 def _appraised(found: Array, tolerance: float) -> tuple[float, list[float], float]:
