@@ -31,9 +31,7 @@ WORKERS = min(os.cpu_count() or 1, 4)
 
 
 def real_array(value: Any, name: str) -> Array:
-    """A tensor is read as the numbers that it holds, unless that would silently cut a gradient."""
-    if getattr(value, "requires_grad", False):
-        raise ArgumentError(f"{name} requires a gradient, which NumPy would lose: detach it, or use .code('torch')")
+    """Of a tensor, the numbers that it holds, without their gradient."""
     try:
         array = np.asarray(_on_the_host(value))
         if array.dtype.kind not in "biufOUV" or array.dtype.names or value is None:  # JAX's short floats are of kind V.
@@ -45,8 +43,11 @@ def real_array(value: Any, name: str) -> Array:
 
 
 def _on_the_host(value: Any) -> Any:
-    """PyTorch hands NumPy only what is on the CPU, and in a type that NumPy has."""
-    return value.cpu().double() if hasattr(value, "is_floating_point") and value.is_floating_point() else value
+    """PyTorch hands NumPy only what is detached, on the CPU, and of a type that NumPy has."""
+    if not hasattr(value, "requires_grad"):
+        return value
+    tensor = value.detach().cpu()
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
 
 
 def broadcast_shape(arrays: Mapping[str, Array]) -> tuple[int, ...]:
