@@ -30,15 +30,18 @@ def cancels_at_zero(near: sp.Expr) -> bool:
 
 
 def inner_arguments(piece: sp.Expr, ends: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """The arguments of functions, roots and denominators, on a scale where a change of a few units is a feature."""
+    """The arguments of functions, roots and denominators, on a scale where a change of a few units is a feature.
+
+    One without x is a feature in the parameters.
+    """
     found = {
         sp.asinh(call.args[0], evaluate=False)
         for call in piece.atoms(sp.Function)
-        if call.has(x) and not isinstance(call, Choice | sp.Heaviside)
+        if call.free_symbols and not isinstance(call, Choice | sp.Heaviside)
     }
     for node in piece.atoms(sp.Pow, sp.log):
         base = node.args[0]
-        if base.has(x) and not (node.is_Pow and node.exp.is_Integer and node.exp > 0):
+        if base.free_symbols and not (node.is_Pow and node.exp.is_Integer and node.exp > 0):
             vanishes = not all(is_regular_at(node, end) for end in ends if not end.is_infinite)
             is_plain = base.is_polynomial(x) and not vanishes
             degree = max(1, math.ceil(sp.degree(base, x) / 2)) if is_plain else 1

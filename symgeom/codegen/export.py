@@ -13,7 +13,7 @@ from symgeom.errors import ArgumentError
 from symgeom.numerics.blueprint import ELEMENTARY
 
 _SHARED = ("errors", "arguments", "numerics/blueprint")
-_RUNTIME = "floats ball scalar bounds mesh profile pair fit table single quadrature means evaluator arrays"
+_RUNTIME = "floats ball scalar bounds mesh profile pair fit table single one_value quadrature means evaluator arrays"
 _SAME_NAMES = " ".join([*ELEMENTARY, "where", "clip", "logaddexp", "zeros_like"])
 
 

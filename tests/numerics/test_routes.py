@@ -6,7 +6,7 @@ from support import EFFORT, gaussian_mean, near
 
 import symgeom as sg
 from symgeom import mpfunctions
-from symgeom.numerics.float64 import single
+from symgeom.numerics.float64 import one_value
 from symgeom.numerics.float64.arrays import evaluate
 from symgeom.numerics.float64.scalar import SCALARS, Scalar, Scalars
 
@@ -53,7 +53,7 @@ def test_numbers_agree_with_arrays(text):
 def test_a_value_does_not_depend_on_the_calls_before_it():
     chi0, variances = sg.derive("tanh(relu(x - 1))").chi0, [0.01, 0.011, 0.3, 3.99, 4.0, 500.0]
     forward = [chi0(q=q) for q in variances]
-    single._kept_table.cache_clear(), single._kept_source.cache_clear()
+    one_value._kept_table.cache_clear(), one_value._kept_source.cache_clear()
     chi0(q=np.geomspace(1e-3, 1e6, 999))
     assert [chi0(q=q) for q in reversed(variances)] == forward[::-1]
 
@@ -73,7 +73,9 @@ def test_a_parameter_for_each_point(text, f, kinks, count):
     rng = np.random.default_rng(0)
     m, q = rng.uniform(-3, 3, count), np.r_[0, rng.uniform(0.2, 3, count - 1)]
     expected = [f(0, m[0]), *(gaussian_mean(lambda u, i=i: f(u, m[i]), q[i], kinks(m[i])) for i in range(1, 10))]
-    assert sg.expect(text)(q=q, m=m)[:10] == near(expected, rel=1e-11)
+    formula = sg.expect(text)
+    assert formula(q=q, m=m)[:10] == near(expected, rel=1e-11)
+    assert [formula(q=q[i], m=m[i]) for i in range(10)] == near(expected, rel=1e-11)
 
 
 @pytest.mark.parametrize("bump", ["exp(-1e8*(x - m)^2)", "relu(1 - 1e4*abs(x - m))"])
@@ -81,6 +83,12 @@ def test_a_table_does_not_miss_a_ridge_in_a_parameter(bump):
     formula, m = sg.expect(f"sigmoid(x)^2*(1 + {bump})"), np.r_[0, 1e-4, np.linspace(-1, 1.3, 3000)]
     found = formula(q=1e-8, m=m)
     assert found[0] > 0.3 and found[:3] == near([formula(q=1e-8, m=each) for each in m[:3]], rel=1e-12)
+
+
+def test_a_table_does_not_miss_a_spike_in_a_parameter_alone():
+    formula, m = sg.expect("sigmoid(x + exp(-1e8*(m - 0.3)^2))^2"), np.r_[0.3, np.linspace(-1, 1, 3000)]
+    expected = gaussian_mean(lambda u: (1 + np.exp(-u - 1)) ** -2, 1)
+    assert [formula(q=1, m=m)[0], formula(q=1, m=0.3)] == near([expected] * 2, rel=1e-11)
 
 
 def test_a_table_in_a_far_tail_keeps_its_digits():

@@ -18,8 +18,7 @@ from symgeom.numerics.float64.bounds import Point, picked
 from symgeom.numerics.float64.evaluator import Evaluator
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.float64.means import Forecast, angle_of
-from symgeom.numerics.float64.scalar import at_one_point
-from symgeom.numerics.float64.single import KEPT_MEANS
+from symgeom.numerics.float64.one_value import one_value
 
 # Closed forms want blocks that fit the cache; tables want longer ones, to spread their overhead.
 _BLOCKS = {True: 2**15, False: 2**17}
@@ -115,7 +114,7 @@ def _of_numbers(law: Law, arguments: Mapping[str, object]) -> float | None:
     at = coordinates(with_both_variances(law.kind, given), lambda condition, yes, no: yes if condition else no)
     if law.symmetric and at["q1"] > at["q2"]:
         at["q1"], at["q2"] = at["q2"], at["q1"]
-    return at_one_point(law, at, "c" in given, KEPT_MEANS) if at.get("q", 0) < math.inf else None
+    return one_value(law, at, "c" in given) if at.get("q", 0) < math.inf else None
 
 
 @lru_cache(maxsize=256)

@@ -12,10 +12,10 @@ from symgeom.arguments import VARIANCES, Kind
 from symgeom.numerics.blueprint import Branch, Law
 from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball
 from symgeom.numerics.float64.floats import EPS, FLOATS, Array
-from symgeom.numerics.float64.scalar import CLOSE
 
 Point = Mapping[str, Any]
-_UNDERFLOW = 1e-300
+UNDERFLOW = 1e-300  # An error this small is always allowed.
+CLOSE = 0.99  # Past this |c|, the form for close inputs is used.
 _SURVEY_EDGES = np.array([1, 0.7, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11, 1e-14, 1e-16, 0])
 
 
@@ -89,7 +89,7 @@ def promised_error(
     law: Law, branch: Branch, at: Point, value: Array, error: Any = np.inf, run: Callable[..., Array] | None = None
 ) -> Array:
     """The scale costs time, so it is left out where the value alone covers `error`. `run` evaluates one in means."""
-    allowed = law.tolerance * np.abs(value) + _UNDERFLOW
+    allowed = law.tolerance * np.abs(value) + UNDERFLOW
     if branch.scale is not None and (rows := error > allowed).any():
         part = subset(at, rows)
         scale, fault = run(branch.scale, part) if run else with_error(branch.scale, BALLS, part, c_is_exact=True)

@@ -25,8 +25,7 @@ from symgeom.numerics.float64.bounds import (
 )
 from symgeom.numerics.float64.floats import FLOATS, Array
 from symgeom.numerics.float64.means import Forecast, Means, VaryingParameters
-from symgeom.numerics.float64.scalar import at_one_point
-from symgeom.numerics.float64.single import KEPT_MEANS
+from symgeom.numerics.float64.one_value import one_value
 
 _FEW = 8  # points, which are quicker one by one than as an array
 _WORTH_SURVEYING = 3000  # points, which cost as much as the survey's own grid
@@ -74,7 +73,7 @@ class Evaluator:
         values = []
         for row in np.broadcast(*at.values(), 0.0):
             point = dict(zip(at, map(float, row), strict=False))
-            values.append(at_one_point(self.law, point, self.forecast.c_is_exact, KEPT_MEANS))
+            values.append(one_value(self.law, point, self.forecast.c_is_exact))
             if values[-1] is None or not math.isfinite(sum(row)):
                 return None
         return np.array(values, float).reshape(shape)

@@ -98,7 +98,8 @@ class Fit:
     """Compressed along each axis to the few shapes that it really has, at an error of `slack` for each."""
 
     def __init__(self, axes: Sequence[Axis], coefficients: Array, slack: float) -> None:
-        self._axes, self._slack, self._bases = axes, slack, []
+        self._axes, self._coefficients, self._slack = axes, coefficients, slack
+        self._bases: list[Array] = []
         for axis in range(coefficients.ndim):
             unfolded = np.moveaxis(coefficients, axis, 0).reshape(coefficients.shape[axis], -1)
             shapes, strengths = principal_shapes(coefficients, axis)
@@ -114,6 +115,14 @@ class Fit:
         for start in range(0, len(values), chunk):
             values[start : start + chunk] = fit._sum([axis[start : start + chunk] for axis in points])
         return values
+
+    def at(self, point: Sequence[float]) -> float:
+        """Without the compression."""
+        series = self._coefficients
+        for axis, value in zip(self._axes[:-1], point, strict=False):
+            angle = math.acos(min(max(axis.to_unit(value), -1), 1))
+            series = (series.T @ np.cos(angle * np.arange(len(series)))).T
+        return float(chebyshev_sum(series.tolist(), float(self._axes[-1].to_unit(point[-1]))))
 
     def _narrowed(self, points: Sequence[Array]) -> "Fit":
         """The same function on the box that the points really fill, where it needs fewer terms."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from symgeom.numerics.blueprint import Integrand
+from symgeom.numerics.blueprint import Integrand, Piece
 from symgeom.numerics.float64.ball import BALLS, Ball, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, Array, gauss_legendre
 
@@ -171,8 +171,9 @@ class Mesher:
                 if not 0 < len(lo) < MAX_PANELS * min(len(reach), 4):
                     break
                 is_fast = np.zeros(len(lo), bool)
-                for inner in self._integrand(owner).pieces[index].inner(Ball(lo[:, None] + (hi - lo)[:, None] * NODES)):
-                    is_fast |= excess_change(Ball.of(inner).flat().mid, axis=1) > 0
+                u = Ball(lo[:, None] + (hi - lo)[:, None] * NODES)
+                for levels in inner_levels(self._integrand(owner).pieces[index], u):
+                    is_fast |= excess_change(levels, axis=1) > 0
                 is_fast &= hi - lo > _NARROWEST * np.abs(lo)
                 points = lo[is_fast] + (hi - lo)[is_fast] * _QUARTERS
                 owner, lo, hi = np.concatenate([owner[is_fast]] * 4), points[:-1].ravel(), points[1:].ravel()
@@ -186,6 +187,10 @@ class Mesher:
 
 def _owned(value: Array, owner: Array) -> Array:
     return value[owner] if np.ndim(value) else value
+
+
+def inner_levels(piece: Piece, u: Ball) -> list[Array]:
+    return [np.broadcast_to(Ball.of(inner).flat().mid, np.shape(u.mid)) for inner in piece.inner(u)]
 
 
 def excess_change(levels: Array, axis: int) -> Array:

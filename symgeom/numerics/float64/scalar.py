@@ -1,21 +1,18 @@
-"""One point of a law in Python's own floats, which are far quicker than arrays of one element.
+"""Balls of Python's own floats, which are far quicker than arrays of one element.
 
-It serves only where nothing is delicate. Whatever it cannot show to be accurate is left to the arrays.
+They serve only where nothing is delicate, and elsewhere raise an ArithmeticError or a ValueError.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Union
 
 import numpy as np
 
-from symgeom.numerics.blueprint import Branch, Law
-from symgeom.numerics.float64.floats import EPS, FLOATS, orthant_probability
+from symgeom.numerics.float64.floats import EPS, orthant_probability
 
 Operand = Union["Scalar", float]
-CLOSE = 0.99  # Past this |c|, the form for close inputs is used.
 _UNDERFLOWS = 1e-307  # what a product or a function may lose to underflow
-_TAIL = 1e-6  # Below this share of its scale, a value is left to the arrays, which may find more of its digits.
 _LINEAR = 1e-9  # Up to this error in an argument, the first order is enough.
 
 
@@ -162,41 +159,3 @@ class Scalars:
 
 
 SCALARS = Scalars()
-
-
-def at_one_point(law: Law, at: Mapping[str, float], c_is_exact: bool, means: Scalars) -> float | None:
-    """The value, if its error is shown to be small enough. `means` is the same arithmetic, with Gaussian means."""
-    try:
-        for branch in law.branches:
-            if branch.when is None or _applies(branch.when, at):
-                return _scalar_branch(law, branch, at, c_is_exact, means)
-    except (ArithmeticError, ValueError):  # Python raises where NumPy gives ∞ or NaN.
-        pass
-    return None
-
-
-def _applies(when: Callable[..., bool], at: Mapping[str, float]) -> bool:
-    with np.errstate(all="ignore"):
-        return when(FLOATS, **{name: np.float64(value) for name, value in at.items()})
-
-
-def _scalar_branch(law: Law, branch: Branch, at: Mapping[str, float], c_is_exact: bool, means: Scalars) -> float | None:
-    point, route = {name: Scalar(value, 0.0) for name, value in at.items()}, branch.closed
-    if "one_minus_c" in at:
-        below, above, c = point["one_minus_c"], point["one_plus_c"], point["c"]
-        below.rad, above.rad, edge = 3 * EPS * below.mid, 3 * EPS * above.mid, min(below.mid, above.mid)
-        if not c_is_exact:
-            c.rad = abs(1 - abs(c.mid) - edge) + 4 * EPS * edge
-        if abs(c.mid) > CLOSE and edge and branch.close is not None:
-            route = branch.close
-    for attempt, arithmetic in ((route, SCALARS), *((integral, means) for integral in branch.integrals)):
-        if attempt and (arithmetic is SCALARS or not law.parameters):
-            found = as_scalar(attempt(arithmetic, **point))
-            if found.rad <= law.tolerance * abs(found.mid) < math.inf:
-                return found.mid
-            if branch.scale is not None:
-                scale = as_scalar(branch.scale(arithmetic, **point))
-                is_tail = not _TAIL * scale.mid < abs(found.mid) < math.inf
-                if found.rad <= (_UNDERFLOWS * 1e3 if is_tail else law.tolerance * (scale.mid - scale.rad)) < math.inf:
-                    return found.mid
-    return None

@@ -3,8 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import NoReturn
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -14,9 +13,17 @@ from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import BALLS, TINY, Ball, times_power_of_two
 from symgeom.numerics.float64.fit import Axis
 from symgeom.numerics.float64.floats import EPS, Array, Reals
-from symgeom.numerics.float64.mesh import MAX_PANELS, NODES, WEIGHTS, Mesher, excess_change, misintegrated, tails_of
-from symgeom.numerics.float64.scalar import Operand, Scalar, Scalars, as_scalar
-from symgeom.numerics.float64.table import FLOOR, Source, Table
+from symgeom.numerics.float64.mesh import (
+    MAX_PANELS,
+    NODES,
+    WEIGHTS,
+    Mesher,
+    excess_change,
+    inner_levels,
+    misintegrated,
+    tails_of,
+)
+from symgeom.numerics.float64.table import FLOOR, Source
 
 Maker = Callable[..., Integrand]
 TOLERANCE = 1e-12
@@ -24,8 +31,6 @@ ROUNDED = 8 * EPS  # The error of a mean covers an argument that is off by this 
 _BATCH = 64  # points whose panels fit in the cache together
 _BORROWED = 3e-14  # A mean on the panels of a wider Gaussian is kept if its error is below this share of its scale.
 _GRID_COST = 4  # of a row of variances on shared panels, in points
-_KEPT_RANGE = 1e100
-_KEPT_PANELS = 2000  # One value does not wait for a table that needs more.
 
 
 class OnePoint:
@@ -105,40 +110,11 @@ class OnePoint:
         f = self._integrand(varying)
         places = [*f.breaks, *(place for place, _, _ in f.deltas)]
         levels = [np.arcsinh((u - Ball.of(place).flat().mid) / deviation) for place in places]
-        levels += [Ball.of(inner).flat().mid for piece in f.pieces for inner in piece.inner(Ball(u))]
+        levels += [level for piece in f.pieces for level in inner_levels(piece, Ball(u))]
         for axis, level in itertools.product(range(len(varying)), levels):
             if (excess_change(level, axis) > np.ptp(level, -1).min(axis)[..., None]).any():
                 return axis
         return None
-
-
-class KeptMeans(Scalars):
-    """For single points of a law without parameters. Its tables are kept between calls, and lie on fixed boxes."""
-
-    def mean(self, make: Maker, variance: Operand) -> Scalar:
-        q = as_scalar(variance)
-        is_usable = 1 / _KEPT_RANGE < q.mid < _KEPT_RANGE and q.rad <= ROUNDED * q.mid
-        if not is_usable or (found := _kept_table(make, (math.frexp(q.mid)[1] + 1) // 4).at(q.mid)) is None:
-            raise ArithmeticError
-        return Scalar(*found)
-
-    def pair(self, *_: object) -> NoReturn:
-        raise ArithmeticError
-
-    spread = pair
-
-
-KEPT_MEANS = KeptMeans()
-
-
-@lru_cache(maxsize=2048)
-def _kept_table(make: Maker, box: int) -> Table:
-    return Table(_kept_source(make), (Axis(16.0**box / 4, 16.0**box * 4, "log"),))
-
-
-@lru_cache(maxsize=256)
-def _kept_source(make: Maker) -> Source:
-    return OnePoint(make, (), _KEPT_PANELS).source
 
 
 def _row_costs(nodes: Sequence[Array]) -> float:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.numerics.float64.fit import Axis, Envelope, Fit, chebyshev_sum, chebyshev_transform
+from symgeom.numerics.float64.fit import Axis, Envelope, Fit, chebyshev_transform
 from symgeom.numerics.float64.floats import Array
 
 FLOOR = 1e-305  # An error this small is underflow.
+_MOST_HALVINGS = 8  # that one point waits for
 _LEAST_DEMAND = 8  # points, below which no fit is considered
 _WIDEST = 3  # in the logarithm: on a wider box of variances, 24 nodes do not reach the last digit
 _NARROWEST_BOX = 1e-12
@@ -44,7 +45,6 @@ class Table:
         self.halves: tuple[int, Table, Table] | None = None
         self._demand = self._price = self._error = 0.0
         self._envelope: Envelope | None = None
-        self._series: list[float] = []
 
     def __call__(self, points: Sequence[Array], foresight: float) -> Array:
         """Value and error. Each point stands for `foresight` points that are still to come."""
@@ -67,17 +67,18 @@ class Table:
                 result[0][rows], result[1][rows] = half([axis_points[rows] for axis_points in points], foresight)
         return result
 
-    def at(self, point: float) -> tuple[float, float] | None:
-        """Value and error on a single axis, if a fit can be made: so the answer does not depend on earlier calls."""
+    def at(self, point: Sequence[float], halvings: int = _MOST_HALVINGS) -> tuple[float, float] | None:
+        """Value and error, wherever a fit can be made at all: so the answer does not depend on earlier calls."""
         if self.fit is None and self.halves is None and self._price < math.inf:
             with np.errstate(all="ignore"):
                 self._consider(math.inf)
-        if self.halves is not None:
-            return self.halves[1 + (point > self.halves[1].axes[0].hi)].at(point)
+        if self.halves is not None and halvings:
+            axis, lower, upper = self.halves
+            return (upper if point[axis] > lower.axes[axis].hi else lower).at(point, halvings - 1)
         if self.fit is None:
             return None
-        size = 1.0 if self._envelope is None else float(self._envelope([point]))
-        return size * chebyshev_sum(self._series, float(self.axes[0].to_unit(point))), size * self._error
+        size = 1.0 if self._envelope is None else float(self._envelope(point))
+        return size * self.fit.at(point), size * self._error
 
     def _consider(self, demand: float) -> None:
         widths = [axis.width * (axis.spacing == "log") for axis in self.axes]
@@ -108,7 +109,6 @@ class Table:
         if error <= _FIT_SHARE * allowed and np.isfinite(error):
             coefficients = functools.reduce(chebyshev_transform, range(len(nodes)), found[0])
             self._error, self._envelope = float(error), envelope
-            self._series = coefficients.tolist() if len(nodes) == 1 else []
             self.fit = Fit(self.axes, coefficients, _SLACK * scales.min() + FLOOR / 1000)
         elif self.axes[-1].lo == 0 and tails[-1] > _TAIL_SHARE * allowed:
             misfit = max(tails) / allowed
@@ -128,7 +128,8 @@ class Table:
         else:
             # A box much smaller than those that failed may be smooth after all.
             misfit = misfit if self.axes[axis].hi > _SMALL_ANGLE else math.inf
-            self.halves = axis, Table(self.source, lower, misfit, self._thrifty), Table(self.source, upper, thrifty=self._thrifty)
+            half = functools.partial(Table, self.source, thrifty=self._thrifty)
+            self.halves = axis, half(lower, misfit), half(upper)
 
 
 def _appraised(found: Array, tolerance: float) -> tuple[float, list[float], float]:
