@@ -1,166 +1,202 @@
-"""A stand-alone module with the laws: the generated functions, and the source of what evaluates them."""
+"""A stand-alone module: the formulas first, and then as much of our own source as they need."""
 
-import ast
-import importlib.resources
-import math
+import builtins
+import itertools
+import json
+import re
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-from symgeom.codegen.generator import Generator
+import sympy as sp
+
+from symgeom.arguments import Kind, check_names
+from symgeom.codegen.bundle import bundle
+from symgeom.codegen.generator import LINE_LENGTH, Generator, docstring_text
 from symgeom.codegen.plan import Plan
+from symgeom.codegen.python import python_name
+from symgeom.codegen.survey import REACHES, Form, surveyed
+from symgeom.codegen.targets import function_name
 from symgeom.errors import ArgumentError
-from symgeom.numerics.blueprint import ELEMENTARY
+from symgeom.symbols import ARGUMENTS
 
-_SHARED = ("errors", "arguments", "numerics/blueprint")
-_RUNTIME = "floats ball scalar bounds mesh profile pair fit table single one_value quadrature means evaluator arrays"
-_SAME_NAMES = " ".join([*ELEMENTARY, "where", "clip", "logaddexp", "zeros_like"])
+TARGETS = ("numpy", "mpmath", "jax", "torch")
+TRACED = ("jax", "torch")
+# A formula under the key (), and for a framework that traces, its derivatives under their sorted variables.
+Family = Mapping[tuple[str, ...], Plan]
 
-
-@dataclass(frozen=True)
-class Backend:
-    modules: tuple[str, ...]
-    promise: str
-    glue: str = "_evaluate = evaluate"
-    imports: tuple[str, ...] = ()
-
-
-_TRACED = """The functions need float64. They can be jitted, batched and differentiated. Traced code cannot raise, so
-each gives NaN for a bad argument, and outside the variances at which its docstring says that it was checked."""
-
-BACKENDS = {
-    "numpy": Backend(
-        tuple(f"numerics/float64/{name}" for name in _RUNTIME.split()),
-        """Arrays broadcast. Values are right to 1e-12 (xi to 1e-10; psi and the kernels relative to their value at
-c = 1), or else an AccuracyError is raised.""",
-    ),
-    "mpmath": Backend(
-        ("mpfunctions", "numerics/precise/panels", "numerics/precise/gaussian", "numerics/precise/digits"),
-        """The first argument is the number of digits, 30 by default. Text is read as an exact decimal. Values have that
-many right digits, or else an AccuracyError is raised.""",
-    ),
-    "jax": Backend(
-        ("numerics/traced/rule",),
-        _TRACED,
-        f'''def _float64(values):
-    arrays = [jnp.asarray(value) for value in values]
-    is_short = any(jnp.issubdtype(a.dtype, jnp.floating) and a.dtype != jnp.float64 for a in arrays)
-    if is_short or not jax.config.jax_enable_x64:
-        raise TypeError('these laws need float64 arrays: call jax.config.update("jax_enable_x64", True)')
-    return jnp.broadcast_arrays(*(array.astype(jnp.float64) for array in arrays))
-
-
-_XP = SimpleNamespace(
-    **{{name: getattr(jnp, name) for name in "{_SAME_NAMES} sort concatenate".split()}},
-    erf=jax.scipy.special.erf,
-    erfc=jax.scipy.special.erfc,
-    sigmoid=jax.nn.sigmoid,
-    stop_gradient=jax.lax.stop_gradient,
-    constant=lambda values, like: jnp.asarray(values, jnp.float64),
-    arrays=_float64,
-)
-# A clipped value keeps its whole gradient up to the bound.
-_XP.clip = lambda value, lo, hi: jnp.where(value < lo, lo, jnp.where(value > hi, hi, value))
-_evaluate = partial(evaluate_traced, _XP)''',
-        (
-            "import jax",
-            "import jax.numpy as jnp",
-            "import jax.scipy.special",
-            "from functools import partial",
-            "from types import SimpleNamespace",
-        ),
-    ),
-    "torch": Backend(
-        ("numerics/traced/rule",),
-        _TRACED,
-        f'''def _float64(values):
-    tensors = [value for value in values if torch.is_tensor(value)]
-    if any(tensor.is_floating_point() and tensor.dtype != torch.float64 for tensor in tensors):
-        raise TypeError("these laws need float64 tensors: call .double()")
-    device = tensors[0].device if tensors else None
-    return torch.broadcast_tensors(*(torch.as_tensor(value, dtype=torch.float64, device=device) for value in values))
-
-
-_XP = SimpleNamespace(
-    **{{name: getattr(torch, name) for name in "{_SAME_NAMES} erf erfc sigmoid".split()}},
-    sort=lambda tensor: torch.sort(tensor).values,
-    concatenate=torch.cat,
-    stop_gradient=torch.Tensor.detach,
-    constant=lambda values, like: torch.tensor(values, dtype=torch.float64, device=like.device),
-    arrays=_float64,
-)
-_evaluate = partial(evaluate_traced, _XP)''',
-        ("import torch", "from functools import partial", "from types import SimpleNamespace"),
-    ),
+# Where the module's own lines find the names that they use.
+_HOMES = {
+    name: f"symgeom.{path}"
+    for path, names in {
+        "arguments": "Kind",
+        "numerics.blueprint": "Branch Integrand Law Piece",
+        "numerics.traced.operations": "Traced traced_value",
+        "numerics.traced.for_numpy": "NUMPY SCIPY Plain plain_value",
+        "numerics.traced.for_jax": "JAX",
+        "numerics.traced.for_torch": "torch_entry",
+        "numerics.traced.jax_host": "jax_host",
+        "numerics.traced.torch_host": "torch_host",
+    }.items()
+    for name in names.split()
 }
-_SYNONYMS = {"np": "numpy", "scipy": "numpy", "pytorch": "torch", "jnp": "jax", "mp": "mpmath"}
+_EVALUATORS = {"numpy": "symgeom.numerics.float64.arrays", "mpmath": "symgeom.numerics.precise.digits"}
+# A closed form is trusted on a device if its bound on the grid is a tenth of the promise.
+_TRACED_TOLERANCE = 1e-10
+# Traced code must hold this far without help; NumPy code, which has no promise to give NaN, much farther.
+_LEAST_REACH = 1e8
+
+_ARGUMENTS = {
+    Kind.ONE_POINT: "q, or weight_var, bias_var and activity, with q = weight_var*activity + bias_var",
+    Kind.OVERLAP: "the correlation c, or the overlap of the inputs",
+    Kind.DISTANCE: "the correlation c, or the distance of the inputs",
+    Kind.TWO_POINTS: "q1, q2 and c for two points; q sets both variances",
+    Kind.INPUTS: "the activity of the inputs, and their overlap or distance",
+}
+_PROMISES = {
+    "numpy": "Arrays broadcast. Values are right to 1e-12 (xi to 1e-10; psi and the kernels relative to their value at "
+    "c = 1), or else an AccuracyError is raised.",
+    "mpmath": "The first argument is the number of digits, 30 by default. Text is read as an exact decimal. Values have "
+    "that many right digits, or else an AccuracyError is raised.",
+    "traced": "Values and their first and second derivatives are right to 1e-9 in float64 and about 1e-5 in float32, or "
+    "else they are NaN, as for a bad argument.",
+}
 
 
-def target_name(target: str) -> str:
-    name = str(target).strip().lower()
-    if (name := _SYNONYMS.get(name, name)) not in BACKENDS:
-        raise ArgumentError(f"unknown target {target!r}; code can be written for {', '.join(BACKENDS)}")
-    return name
+@dataclass
+class _Text:
+    """What is written for one module: its formulas, and the records that must follow the code that evaluates them."""
+
+    formulas: list[str]
+    records: list[str]
+    promise: str
+    homes: dict[str, str] = field(default_factory=_HOMES.copy)
 
 
-def module(plans: Sequence[Plan], title: str, target: str) -> str:
-    backend = BACKENDS[target_name(target)]
-    generator = Generator(plans[0].parameters, exact=backend is BACKENDS["mpmath"])
-    for plan in plans:
-        if backend.modules == ("numerics/traced/rule",):
-            _add_traced(generator, plan)
-        else:
-            generator.entry_point(plan, generator.law(plan))
-    imports, bodies = {"import math", *backend.imports}, []
-    for path in (*_SHARED, *backend.modules):
-        own_imports, body = _embedded(path)
-        imports |= own_imports
-        bodies.append(body)
-    intro = f"""Mean-field laws of {title}, derived by symgeom.
-
-Arguments are keywords: weight_var, bias_var and activity (or q = weight_var*activity + bias_var), with overlap for psi
-and distance for xi; q1, q2 and c for the kernels.
-{backend.promise}"""
-    docstring = "\n\n".join(textwrap.fill(paragraph, 116) for paragraph in intro.split("\n\n"))
-    return (
-        "\n\n\n".join(
-            [
-                f'"""{docstring}\n"""\n\n'
-                + "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
-                f"__all__ = {[plan.name for plan in plans]!r}",
-                *generator.functions,
-                "# Below is what evaluates the formulas above. It is the same for every activation.",
-                *bodies,
-                backend.glue,
-                *generator.records,
-            ]
-        )
-        + "\n"
-    )
-
-
-def _add_traced(generator: Generator, plan: Plan) -> None:
-    from symgeom.codegen.calibration import calibrate  # Only traced code needs SciPy to be written.
-
-    found = calibrate(plan)
-    law = generator.law(plan, [found.route])
-    cuts = "".join(f"    {generator.integrands[f]}: {edges},\n" for f, edges in found.cuts.items())
-    generator.records.append(f"{law} = Checked({law}, {found.lo!r}, {found.hi!r}, {{{chr(10) * bool(cuts)}{cuts}}})")
-    if found.lo > found.hi:
-        remark = "No fixed rule is accurate for this activation, so this gives NaN; use the NumPy module."
+def module(families: Sequence[Family], title: str, target: str) -> str:
+    plans = [family[()] for family in families]
+    generator = Generator(plans[0].parameters, exact=target == "mpmath")
+    if target in TRACED:
+        text = _traced(generator, families, target)
     else:
-        bound = 10.0 ** math.ceil(math.log10(max(found.error, 1e-15)))
-        remark = f"Checked for variances from {found.lo:g} to {found.hi:g}: the error was below {bound:g}."
-        remark += f" The parameters tried: {list(found.samples)}." if plan.parameters else ""
-    generator.entry_point(plan, law, f"\n\n    {remark}\n    ")
+        text = (_plain(generator, plans) if target == "numpy" else None) or _checked(generator, plans, target)
+    own, names = "\n".join([*text.formulas, *text.records]), [plan.name for plan in plans]
+    roots = {name: home for name, home in text.homes.items() if re.search(rf"(?<![\w.\"]){name}\b", own)}
+    code = bundle(roots, own)
+    for name in names:
+        function_name(name, {*roots, *code.imported, *dir(builtins), "math", *(n for n in names if n[0] == "_")})
+    kinds = dict.fromkeys(_ARGUMENTS[plan.kind] for plan in plans if plan.kind not in (Kind.OVERLAP, Kind.DISTANCE))
+    intro = f"Arguments are keywords: {'; '.join(kinds) or _ARGUMENTS[Kind.ONE_POINT]}. {text.promise}"
+    paragraphs = (f"Mean-field laws of {docstring_text(title)}, derived by symgeom.", intro)
+    imports = sorted({"import math", *code.imports}, key=lambda line: (line.startswith("from"), line))
+    head = '"""' + "\n\n".join(textwrap.fill(paragraph, LINE_LENGTH - 4) for paragraph in paragraphs) + '\n"""'
+    head += "\n\n" + "\n".join(imports) + f"\n\n__all__ = {names!r}"
+    return "\n\n\n".join([head, *text.formulas, code.source, *text.records]) + "\n"
 
 
-def _embedded(path: str) -> tuple[set[str], str]:
-    """The outside imports of one of our modules, and the rest of its source."""
-    source = importlib.resources.files("symgeom").joinpath(f"{path}.py").read_text(encoding="utf-8")
-    tree = ast.parse(source)
-    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-    start = max(node.end_lineno or 0 for node in (tree.body[0], *imports))
-    header = textwrap.indent(ast.get_docstring(tree) or "", "# ", lambda line: True).replace("# \n", "#\n")
-    body = "\n".join(source.splitlines()[start:]).strip("\n")
-    return {line for line in map(ast.unparse, imports) if not line.startswith("from symgeom")}, f"{header}\n\n{body}"
+def _checked(generator: Generator, plans: Sequence[Plan], target: str) -> _Text:
+    """With the library's own evaluator."""
+    for plan in plans:
+        generator.entry_point(plan, generator.law(plan))
+    records = [*generator.records, "_evaluate = evaluate"]
+    return _Text(_in_reading_order(generator.functions, plans), records, _PROMISES[target], _HOMES | {"evaluate": _EVALUATORS[target]})
+
+
+def _plain(generator: Generator, plans: Sequence[Plan]) -> _Text | None:
+    """For NumPy, if every formula is a closed form that needs no check."""
+    forms = []
+    for plan in plans:
+        form = surveyed(plan, plan.tolerance / 2)
+        if form is None or form.reach < max(REACHES) or not form.holds_at_zero:
+            return None
+        forms.append(form)
+    records = []
+    for plan, form in zip(plans, forms, strict=True):
+        function, reasons = generator.form(plan.name, form.choices), [part.reason for part in plan.parts if part.reason]
+        needs = (*plan.needs, *(python_name(p.name) for p in plan.parameters))
+        fields = [repr(plan.name), str(plan.kind), repr(needs), f"{form.reach:g}", function, *map(repr, reasons[:1])]
+        records.append(f"{generator.record_name(plan)} = Plain({', '.join(fields)})")
+        generator.entry_point(plan, generator.record_name(plan))
+    library = "SCIPY" if any("xp.erf" in function for function in generator.functions) else "NUMPY"
+    glue = f"def _evaluate(law, /, **arguments):\n    return plain_value({library}, law, arguments)"
+    return _Text(generator.functions, ["\n".join(records), glue], _PROMISES["numpy"])
+
+
+def _traced(generator: Generator, families: Sequence[Family], target: str) -> _Text:
+    plans = {(family[()].name, *order): plan for family in families for order, plan in family.items()}
+    plans = {key: plan for key, plan in sorted(plans.items(), key=lambda item: len(item[0]) > 1) if plan.has_values}
+    forms = {key: form for key in plans if (form := _traced_form(plans, key))}
+    helped = {key[0] for key in plans if not _suffices(forms.get(key), is_derivative=len(key) > 1)}
+    zeros = [key for key, form in forms.items() if form.choices == ((sp.true, 0),)]
+    table = {key: generator.form("_d_".join(key), form.choices, True) for key, form in forms.items() if key not in zeros}
+    for family in families:
+        generator.entry_point(family[()], f'"{family[()].name}"')
+    hosted = {key: generator.law(plan.renamed("_d_".join(key))) for key, plan in plans.items() if key[0] in helped}
+    laws = []
+    for family in families:
+        plan, variables = family[()], " ".join(order[0] for order in family if len(order) == 1)
+        reach = min((form.reach for key, form in forms.items() if key[0] == plan.name), default=1)
+        signatures = json.dumps(_signatures(plan))
+        gap = " " if len(signatures) < LINE_LENGTH // 2 else "\n" + " " * 11
+        host = ", _ON_HOST" * (plan.name in helped)
+        laws.append(f'    Traced("{plan.name}", "{variables}", {reach:g}, _FORMS,{gap}{signatures}{host}),\n')
+    records = [*generator.records]
+    if hosted:
+        records.append(f"{_table('_HOSTED', hosted)}\n_ON_HOST = lambda *arguments: {target}_host(_HOSTED, *arguments)")
+    entry = "torch_entry(_LAWS)" if target == "torch" else "lambda name, /, **at: traced_value(JAX, _LAWS[name], at)"
+    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}\n_evaluate = {entry}")
+    heading = "# The closed forms, by name and then by the variables of a derivative.\n" * bool(table)
+    named = [function for function in generator.functions if function[4:].partition("(")[0] in table.values()]
+    others = _in_reading_order([f for f in generator.functions if f not in named], [family[()] for family in families])
+    formulas = [*named, heading + _table("_FORMS", table, zeros), *others]
+    remark = " What has no safe closed form is computed on the host, with NumPy and SciPy." * bool(hosted)
+    return _Text(formulas, records, _PROMISES["traced"] + remark)
+
+
+def _in_reading_order(functions: Sequence[str], plans: Sequence[Plan]) -> list[str]:
+    """The closed forms, the functions to call, and only then the integrals and other aids."""
+    names = "|".join(plan.name for plan in plans)
+    patterns = (rf"def _({names})_closed\d*\(", rf"def ({names})\(", "")
+    return sorted(functions, key=lambda function: [re.match(p, function) is not None for p in patterns].index(True))
+
+
+def _traced_form(plans: Mapping[tuple[str, ...], Plan], key: tuple[str, ...]) -> Form | None:
+    """In a variance, the derivative of a closed form is often plainer than the closed form of a derivative."""
+    plan, (name, *order) = plans[key], key
+    if not order:
+        return surveyed(plan, _TRACED_TOLERANCE)
+    lower = plans.get((name, "c") if order.count("c") == 1 else (name,))
+    variables = [ARGUMENTS.get(variable) for variable in order if variable != "c"]
+    is_plain = lower and lower.is_closed and len(lower.parts[-1].integrals) and variables and all(variables)
+    equal = lower.parts[-1].expr.diff(*variables) if lower and is_plain else plan.parts[-1].expr
+    # Where the formula itself is NaN at a point, its derivatives may as well be their limits.
+    parts = [part for part in plan.parts if not (part.expr is sp.nan and isinstance(part.condition, sp.Eq))]
+    return surveyed(replace(plan, parts=tuple(parts)), _TRACED_TOLERANCE, equal)
+
+
+def _suffices(form: Form | None, is_derivative: bool) -> bool:
+    """At a variance of 0, a derivative need not have a value."""
+    return form is not None and form.reach >= _LEAST_REACH and (form.holds_at_zero or is_derivative)
+
+
+def _table(name: str, entries: Mapping[tuple[str, ...], str], zeros: Sequence[tuple[str, ...]] = ()) -> str:
+    rows = [f'"{" ".join(key)}": {value},' for key, value in entries.items()]
+    rows = [row if len(row) <= LINE_LENGTH - 4 else row.replace("**_: ", "**_:\n    ", 1) for row in rows]
+    if zeros:
+        keys = ", ".join(f'"{"~".join(key)}"' for key in zeros)
+        line = f"**dict.fromkeys([{keys}], lambda~xp,~**_:~0),"
+        rows.append(textwrap.fill(line, LINE_LENGTH - 4, subsequent_indent="    ").replace("~", " "))
+    return f"{name} = {{\n{textwrap.indent(chr(10).join(rows), '    ')}\n}}" if rows else f"{name} = {{}}"
+
+
+def _signatures(plan: Plan) -> list[str]:
+    """Each set of arguments that fixes the formula."""
+    needs = [*plan.needs, *(python_name(p.name) for p in plan.parameters)]
+    optional, found = [name for name in plan.kind.value if name not in needs], []
+    for count in range(len(optional) + 1):
+        for names in itertools.combinations(optional, count):
+            with suppress(ArgumentError):
+                check_names(plan.kind, needs, [*names, *needs])
+                found.append(" ".join(name for name in dict.fromkeys([*plan.kind.value, *needs]) if name in (*names, *needs)))
+    return found

@@ -1,7 +1,7 @@
 """Write the source that describes laws. The library runs this same source that it exports."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import sympy as sp
 
@@ -18,6 +18,10 @@ from symgeom.symbols import c, x
 
 _TAYLOR_TERMS = 18
 _MOST_FACTORED = 60
+LINE_LENGTH = 120
+_SHORT_PIECE = 40
+# Conditions and values, of which the first that applies decides. The last condition is true.
+Choices = tuple[tuple[sp.Basic, sp.Expr], ...]
 
 
 class Generator:
@@ -35,9 +39,9 @@ class Generator:
     def source(self) -> str:
         return "\n\n\n".join(self.functions + self.records) + "\n"
 
-    def law(self, plan: Plan, routes: Collection[str] = ("closed", "integrals")) -> str:
+    def law(self, plan: Plan) -> str:
         """Define the `Law` record and return its name."""
-        branches = "".join(f"        {self._branch(plan.name, part, routes)},\n" for part in plan.parts)
+        branches = "".join(f"    {self._branch(plan.name, part)},\n" for part in plan.parts)
         options = {
             "parameters": tuple(python_name(p.name) for p in plan.parameters),
             "needs": plan.needs,
@@ -46,19 +50,19 @@ class Generator:
             "symmetric": plan.symmetric,
             "can_cancel": plan.can_cancel,
         }
-        settings = "".join(f"    {name}={value!r},\n" for name, value in options.items() if value)
-        name = f"_{plan.name.upper()}"
-        self.records.append(
-            f"{name} = Law(\n    {plan.name!r},\n    {plan.kind},\n    [\n{branches}    ],\n{settings})"
-        )
-        return name
+        settings = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+        self.records.append(f"{self.record_name(plan)} = Law({plan.name!r}, {plan.kind}, [\n{branches}]{settings})")
+        return self.record_name(plan)
 
-    def entry_point(self, plan: Plan, law: str, remark: str = "") -> None:
+    def record_name(self, plan: Plan) -> str:
+        return f"_{plan.name.upper()}_LAW"
+
+    def entry_point(self, plan: Plan, law: str) -> None:
         names = list(dict.fromkeys([*plan.kind.value, *plan.needs, *(python_name(p.name) for p in plan.parameters)]))
         leading = "digits=30, " if self.exact else ""
         self.functions.append(
             f"def {plan.name}({leading}*, {', '.join(f'{name}=None' for name in names)}):\n"
-            f'    """{plan.description}{remark}"""\n'
+            f'    """{docstring_text(plan.description)}"""\n'
             f"    return _evaluate({law}, {'digits, ' * self.exact}{', '.join(f'{name}={name}' for name in names)})"
         )
 
@@ -67,27 +71,37 @@ class Generator:
         exprs = [stabilised(plan.parts[-1].expr) for plan in plans]
         gaps = {one_minus_c: "1 - c", one_plus_c: "1 + c"}
         lines = [f"{gap} = {value}" for gap, value in gaps.items() if any(expr.has(gap) for expr in exprs)]
-        return self._define("together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs))}")
+        template = ", ".join(["{}"] * len(exprs))
+        return self._define("together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs, template=template))}")
 
-    def _branch(self, law: str, part: Part, routes: Collection[str]) -> str:
-        fields = {} if part.condition == sp.true else {"when": self._route(f"{law}_when", part.condition)}
+    def form(self, name: str, choices: Choices, may_be_lambda: bool = False) -> str:
+        """A function with no branch on a value: its name, or a lambda, if it may be one and is short."""
+        exprs = [stabilised(expr) for _, expr in choices]
+        tests = [_in_gaps(when) for when, _ in choices[:-1]]
+        template = "".join(f"xp.where({self._print(test)[1:-1]}, {{}}, " for test in tests) + "{}" + ")" * len(tests)
+        names = ", ".join(["xp", *sorted(map(self._print, sp.Tuple(*exprs, *tests).free_symbols)), "**_"])
+        if may_be_lambda and len(short := template.format(*map(self._print, exprs))) < LINE_LENGTH - 8:
+            return f"lambda {names}: {short}"
+        return self._define(name, f"({names}):\n{_indented(self._returning(*exprs, template=template))}")
+
+    def _branch(self, law: str, part: Part) -> str:
+        fields = {} if part.condition == sp.true else {"when": self.route("case", part.condition)}
         if part.expr in (sp.oo, -sp.oo):
             fields["infinite"] = str(sp.sign(part.expr))
         elif part.expr is sp.nan:
             fields["refused" if part.is_refused else "undefined"] = repr(part.reason)
         else:
-            if part.is_closed and "closed" in routes:
-                fields["closed"] = self._route(f"{law}_closed", part.expr)
-            if len(routes) > 1 and not self.exact:  # Only the float64 evaluator bounds its errors, and picks a route.
+            if part.is_closed:
+                fields["closed"] = self.route(f"{law}_closed", part.expr)
+            if not self.exact:  # Only the float64 evaluator bounds its errors, and picks a route.
                 if part.is_closed and (close := for_close_inputs(part.expr)).has(one_minus_c, one_plus_c):
-                    fields["close"] = self._route(f"{law}_close", close)
+                    fields["close"] = self.route(f"{law}_close", close)
                 if part.squares:
-                    fields["scale"] = self._route(f"{law}_scale", sp.Mul(*map(plain_sqrt, part.squares)))
-            if "integrals" in routes:
-                fields["integrals"] = f"[{', '.join(self._route(f'{law}_integral', e) for e in part.integrals)}]"
+                    fields["scale"] = self.route(f"{law}_scale", sp.Mul(*map(plain_sqrt, part.squares)))
+            fields["integrals"] = f"[{', '.join(self.route(f'{law}_integral', e) for e in part.integrals)}]"
         return f"Branch({', '.join(f'{name}={value}' for name, value in fields.items())})"
 
-    def _route(self, name: str, expr: sp.Basic) -> str:
+    def route(self, name: str, expr: sp.Basic) -> str:
         if expr.atoms(sp.core.function.AppliedUndef):
             raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
         means = all_means_in(expr)
@@ -99,9 +113,12 @@ class Generator:
             method = "spread" if isinstance(mean, Spread) else "pair" if mean.is_pair else "mean"
             lines.append(f"{slots[mean].name} = xp.{method}({', '.join(names)})")
             used |= sp.Tuple(*arguments).free_symbols
-        expr = stabilised(expr.xreplace(slots)) if isinstance(expr, sp.Expr) else expr
+        expr = stabilised(expr.xreplace(slots)) if isinstance(expr, sp.Expr) else _in_gaps(expr)
         names = sorted(self._print(symbol) for symbol in used | expr.free_symbols if not symbol.is_Dummy)
-        body = _indented(lines + self._returning(expr))
+        if means and expr == slots[means[-1]]:
+            body = _indented([*lines[:-1], f"return {lines[-1].partition(' = ')[2]}"])
+        else:
+            body = _indented(lines + self._returning(expr))
         return self._define(name, f"(xp, {''.join(f'{name}, ' for name in names)}**_):\n{body}")
 
     def _returning(self, *exprs: sp.Basic, template: str = "{}") -> list[str]:
@@ -119,7 +136,7 @@ class Generator:
                 lines.append(f"{name.name} = {self._print(value)}")
         return [
             *lines,
-            "return " + template.format(", ".join(self._print(result.xreplace(back)) for result in results)),
+            "return " + template.format(*(self._print(result.xreplace(back)) for result in results)),
         ]
 
     def integrand(self, f: Distribution) -> str:
@@ -128,13 +145,14 @@ class Generator:
             for index, (lo, hi, piece) in enumerate(f.spans()):
                 if piece.atoms(sp.core.function.AppliedUndef):
                     raise UndefinedError("the activation has an undefined function in it, so its laws have no numbers")
-                lines += [
-                    f"def _piece{index}(x):",
-                    _indented(self._returning(stabilised(piece), template=self._patch(piece, lo, hi))),
-                    "",
-                ]
+                body = self._returning(stabilised(piece), template=self._patch(piece, lo, hi))
+                if len(body) == 1 and len(body[0]) < _SHORT_PIECE:
+                    value = f"lambda x: {body[0].removeprefix('return ')}"
+                else:
+                    value = f"_piece{index}"
+                    lines += [f"def {value}(x):", _indented(body), ""]
                 inner = ", ".join(self._print(stabilised(e)) for e in inner_arguments(piece, (lo, hi)))
-                pieces.append(f"Piece(_piece{index}{f', lambda x: [{inner}]' if inner else ''})")
+                pieces.append(f"Piece({value}{f', lambda x: [{inner}]' if inner else ''})")
             fields = {
                 "breaks": ", ".join(map(self._print, f.breaks)),
                 "deltas": ", ".join(f"({self._print(d.place)}, {d.order}, {self._print(d.weight)})" for d in f.deltas),
@@ -171,6 +189,17 @@ class Generator:
             self._names[rest] = next(candidate for candidate in candidates if candidate not in taken)
             self.functions.append(f"def {self._names[rest]}{rest}")
         return self._names[rest]
+
+
+def docstring_text(text: str) -> str:
+    """Users' words stay words between triple quotes."""
+    return "".join(char if char.isprintable() else " " for char in text).replace("\\", "\\\\").replace('"', '\\"')
+
+
+def _in_gaps(condition: sp.Basic) -> sp.Basic:
+    """c rounds to 1 long before the distance is 0."""
+    ends = {sp.Eq(c, 1): one_minus_c, sp.Eq(c, -1): one_plus_c}
+    return condition.xreplace({end: sp.Eq(gap, 0, evaluate=False) for end, gap in ends.items()})
 
 
 def _numeric_arguments(mean: Expectation) -> list[sp.Expr]:

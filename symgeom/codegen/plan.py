@@ -48,6 +48,10 @@ class Plan:
         return all(part.is_closed for part in self.parts)
 
     @property
+    def has_values(self) -> bool:
+        return any(part.expr is not sp.nan for part in self.parts)
+
+    @property
     def needs(self) -> tuple[str, ...]:
         """The arguments that it uses itself, and not just through the coordinates."""
         used = variables_in(sp.Tuple(*(e for part in self.parts for e in (part.condition, part.expr, *part.integrals))))

@@ -51,6 +51,15 @@ class PythonPrinter(StrPrinter):
     def _print_Pi(self, _: sp.Expr) -> str:
         return "xp.pi" if self.exact else "math.pi"
 
+    def _print_NaN(self, _: sp.Expr) -> str:
+        return "math.nan"
+
+    def _print_Infinity(self, _: sp.Expr) -> str:
+        return "math.inf"
+
+    def _print_NegativeInfinity(self, _: sp.Expr) -> str:
+        return "-math.inf"
+
     def _print_Exp1(self, _: sp.Expr) -> str:
         return "xp.e" if self.exact else "math.e"
 
@@ -65,7 +74,8 @@ class PythonPrinter(StrPrinter):
         name = {"group": "", "Abs": "xp.abs"}.get(call.func.__name__, f"xp.{call.func.__name__}")
         if not name and not (call.args[0].is_Add or call.args[0].is_Mul):
             return self._factor(call.args[0]) if not call.args[0].is_Pow else f"({self._print(call.args[0])})"
-        return f"{name}({self.stringify(call.args, ', ')})"
+        arguments = [argument.args[0] if argument.func == group else argument for argument in call.args]
+        return f"{name}({self.stringify(arguments, ', ')})"
 
     def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
         if power.exp.is_negative and power.exp.is_Rational:
@@ -121,6 +131,8 @@ class PythonPrinter(StrPrinter):
 
 def _is_readable(number: sp.Expr) -> bool:
     """A short product of whole numbers, π and square roots, which loses no more than a rounding or two."""
+    if number in (sp.nan, sp.oo, -sp.oo):
+        return True
     if number.is_Rational:
         return max(abs(number.p), number.q) < 10**6
     if number.is_Pow:

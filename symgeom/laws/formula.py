@@ -308,10 +308,10 @@ class Formula:
         >>> "def gain(" in sg.derive("relu").chi1.code("numpy", name="gain")
         True
         """
-        from symgeom.codegen.export import module, target_name  # It needs SciPy, which is slow to import.
+        from symgeom.laws.exports import code  # It needs SciPy, which is slow to import.
 
-        plan = self.plan_for(target_name(target)).renamed(self.name if name is None else self.named(name).name)
-        return module([plan], text.inline(self.activation.shown if self.activation else self.symbol), target)
+        title = text.inline(self.activation.shown if self.activation else self.symbol)
+        return code([self if name is None else self.named(name, self.plan.description)], title, target)
 
     def latex(self, steps: bool = False, notation: NotationChoice = "amari") -> str:
         r"""The equation for math mode, broken into lines where it is long; or, with `steps`, its derivation as a

@@ -87,10 +87,9 @@ class Laws:
         >>> "def kernel(" in sg.derive("relu").code("numpy")
         True
         """
-        from symgeom.codegen.export import module, target_name  # It needs SciPy, which is slow to import.
+        from symgeom.laws.exports import code  # It needs SciPy, which is slow to import.
 
-        plans = [formula.plan_for(target_name(target)) for formula in self]
-        return module(plans, documents.title(self.activation), target)
+        return code(list(self), documents.title(self.activation), target)
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -1,6 +1,7 @@
 """Plain float64 arithmetic, under the names that generated code uses."""
 
 import math
+import re
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -114,7 +115,8 @@ def _sech(z: Any) -> Array:
 
 
 FLOATS = SimpleNamespace(
-    **{name: getattr(np, name) for name in ELEMENTARY},
+    # Exported code also runs beside old frameworks, whose NumPy knows asin only as arcsin.
+    **{name: getattr(np, re.sub("^a(?=sin|cos|tan)", "arc", name)) for name in ELEMENTARY},
     erf=special.erf,
     Phi=special.ndtr,
     Phi2=lambda h, k, rho: orthant_probability(h, k, 1 - rho, 1 + rho)[0],
