@@ -108,7 +108,9 @@ def _methods(node: ast.stmt) -> list[ast.FunctionDef]:
     """Those that only our own code can call, and so can be left out."""
     if not isinstance(node, ast.ClassDef) or any(not isinstance(base, ast.Name) for base in node.bases):
         return []
-    return [method for method in node.body if isinstance(method, ast.FunctionDef) and not method.name.endswith("__")]
+    aliased = {name.id for line in node.body if isinstance(line, ast.Assign) for name in _names(line)}
+    methods = (line for line in node.body if isinstance(line, ast.FunctionDef))
+    return [method for method in methods if not method.name.endswith("__") and method.name not in aliased]
 
 
 def _used(node: ast.stmt, kept: Collection[ast.stmt] = ()) -> set[str]:
@@ -117,7 +119,7 @@ def _used(node: ast.stmt, kept: Collection[ast.stmt] = ()) -> set[str]:
 
 
 def _attributes(node: ast.AST) -> Iterator[str]:
-    """Whatever may name a method: an attribute, a name in a class, or a word of a text that `getattr` may be given."""
+    """Whatever may name a method: an attribute, or a word of a text that `getattr` may be given."""
     for child in ast.iter_child_nodes(node):
         is_docstring = isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)
         if not is_docstring and not (isinstance(node, ast.ClassDef) and child in _methods(node)):
@@ -126,8 +128,6 @@ def _attributes(node: ast.AST) -> Iterator[str]:
         yield node.attr
     elif isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield from node.value.split()
-    elif isinstance(node, ast.ClassDef):
-        yield from (name.id for line in node.body if isinstance(line, ast.Assign) for name in _names(line))
 
 
 def _origin(module: _Module, name: str) -> tuple[_Module, str]:

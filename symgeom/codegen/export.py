@@ -35,7 +35,7 @@ _HOMES = {
         "numerics.traced.operations": "Traced traced_value",
         "numerics.traced.for_numpy": "NUMPY SCIPY Plain plain_value",
         "numerics.traced.for_jax": "JAX",
-        "numerics.traced.for_torch": "torch_entry",
+        "numerics.traced.for_torch": "TORCH",
         "numerics.traced.jax_host": "jax_host",
         "numerics.traced.torch_host": "torch_host",
     }.items()
@@ -57,10 +57,10 @@ _ARGUMENTS = {
 _PROMISES = {
     "numpy": "Arrays broadcast. Values are right to 1e-12 (xi to 1e-10; psi and the kernels relative to their value at "
     "c = 1), or else an AccuracyError is raised.",
-    "mpmath": "The first argument is the number of digits, 30 by default. Text is read as an exact decimal. Values have "
-    "that many right digits, or else an AccuracyError is raised.",
-    "traced": "Values and their first and second derivatives are right to 1e-9 in float64 and about 1e-5 in float32, or "
-    "else they are NaN, as for a bad argument.",
+    "mpmath": "The first argument is the number of digits, 30 by default. Text is read as an exact decimal. Values "
+    "have that many right digits, or else an AccuracyError is raised.",
+    "traced": "Values and their first and second derivatives are right to 1e-9 in float64 and about 1e-5 in float32, "
+    "or else they are NaN, as for a bad argument.",
 }
 
 
@@ -100,7 +100,12 @@ def _checked(generator: Generator, plans: Sequence[Plan], target: str) -> _Text:
     for plan in plans:
         generator.entry_point(plan, generator.law(plan))
     records = [*generator.records, "_evaluate = evaluate"]
-    return _Text(_in_reading_order(generator.functions, plans), records, _PROMISES[target], _HOMES | {"evaluate": _EVALUATORS[target]})
+    return _Text(
+        _in_reading_order(generator.functions, plans),
+        records,
+        _PROMISES[target],
+        _HOMES | {"evaluate": _EVALUATORS[target]},
+    )
 
 
 def _plain(generator: Generator, plans: Sequence[Plan]) -> _Text | None:
@@ -129,7 +134,9 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     forms = {key: form for key in plans if (form := _traced_form(plans, key))}
     helped = {key[0] for key in plans if not _suffices(forms.get(key), is_derivative=len(key) > 1)}
     zeros = [key for key, form in forms.items() if form.choices == ((sp.true, 0),)]
-    table = {key: generator.form("_d_".join(key), form.choices, True) for key, form in forms.items() if key not in zeros}
+    table = {
+        key: generator.form("_d_".join(key), form.choices, True) for key, form in forms.items() if key not in zeros
+    }
     for family in families:
         generator.entry_point(family[()], f'"{family[()].name}"')
     hosted = {key: generator.law(plan.renamed("_d_".join(key))) for key, plan in plans.items() if key[0] in helped}
@@ -144,12 +151,17 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     records = [*generator.records]
     if hosted:
         records.append(f"{_table('_HOSTED', hosted)}\n_ON_HOST = lambda *arguments: {target}_host(_HOSTED, *arguments)")
-    entry = "torch_entry(_LAWS)" if target == "torch" else "lambda name, /, **at: traced_value(JAX, _LAWS[name], at)"
-    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}\n_evaluate = {entry}")
+    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}")
+    records.append(f"def _evaluate(name, /, **at):\n    return traced_value({target.upper()}, _LAWS[name], at)")
     heading = "# The closed forms, by name and then by the variables of a derivative.\n" * bool(table)
     named = [function for function in generator.functions if function[4:].partition("(")[0] in table.values()]
     others = _in_reading_order([f for f in generator.functions if f not in named], [family[()] for family in families])
     formulas = [*named, heading + _table("_FORMS", table, zeros), *others]
+    if target == "torch":  # Its compiler cannot read a forward rule from source, so it is told to trace the call.
+        formulas, records = (
+            [re.sub(r"^def (?=_evaluate\(|[^_])", "@torch.compiler.allow_in_graph\ndef ", text) for text in texts]
+            for texts in (formulas, records)
+        )
     remark = " What has no safe closed form is computed on the host, with NumPy and SciPy." * bool(hosted)
     return _Text(formulas, records, _PROMISES["traced"] + remark)
 
@@ -198,5 +210,7 @@ def _signatures(plan: Plan) -> list[str]:
         for names in itertools.combinations(optional, count):
             with suppress(ArgumentError):
                 check_names(plan.kind, needs, [*names, *needs])
-                found.append(" ".join(name for name in dict.fromkeys([*plan.kind.value, *needs]) if name in (*names, *needs)))
+                found.append(
+                    " ".join(name for name in dict.fromkeys([*plan.kind.value, *needs]) if name in (*names, *needs))
+                )
     return found

@@ -72,7 +72,9 @@ class Generator:
         gaps = {one_minus_c: "1 - c", one_plus_c: "1 + c"}
         lines = [f"{gap} = {value}" for gap, value in gaps.items() if any(expr.has(gap) for expr in exprs)]
         template = ", ".join(["{}"] * len(exprs))
-        return self._define("together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs, template=template))}")
+        return self._define(
+            "together", f"(xp, q1, q2, c):\n{_indented(lines + self._returning(*exprs, template=template))}"
+        )
 
     def form(self, name: str, choices: Choices, may_be_lambda: bool = False) -> str:
         """A function with no branch on a value: its name, or a lambda, if it may be one and is short."""

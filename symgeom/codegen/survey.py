@@ -55,7 +55,9 @@ def surveyed(plan: Plan, tolerance: float, equal: sp.Expr | None = None) -> Form
     if part.condition != sp.true or plan.kind is Kind.INPUTS or not all(map(_is_point, guards)):
         return None
     ahead, best = tuple((guard.condition, guard.expr) for guard in guards), None
-    exprs = sorted(filter(_can_be_surveyed, {part.expr, part.expr if equal is None else equal}), key=sp.default_sort_key)
+    exprs = sorted(
+        filter(_can_be_surveyed, {part.expr, part.expr if equal is None else equal}), key=sp.default_sort_key
+    )
     exprs.sort(key=sp.count_ops)
     if exprs and not exprs[0].has(*_COORDINATES):
         return Form((*ahead, (sp.true, exprs[0])), max(REACHES))
@@ -91,7 +93,9 @@ def _is_elementary(call: sp.Function) -> bool:
 
 def _with_erfc(expr: sp.Expr) -> sp.Expr:
     """The frameworks agree on erfc, and not on Φ."""
-    return expr.replace(lambda node: node.func == Phi and not node.is_number, lambda z: _erfc(-z.args[0] / sp.sqrt(2)) / 2)
+    return expr.replace(
+        lambda node: node.func == Phi and not node.is_number, lambda z: _erfc(-z.args[0] / sp.sqrt(2)) / 2
+    )
 
 
 def _candidates(exprs: list[sp.Expr]) -> Iterator[Choices]:

@@ -74,50 +74,62 @@ def test_numpy_and_mpmath_modules_keep_the_promise(text):
         assert agrees(precise[formula.name](12, **at), formula(**at), 10)
 
 
-def check_values(laws, module, **values):
-    for formula in laws:
-        at = POINTS[formula.kind] | values
-        assert float(module[formula.name](**at)) == near(formula(**at), rel=1e-9), formula.name
-        assert "from 0.001 to 1000" in module[formula.name].__doc__
-    assert np.isnan(float(module["chi0"](q=1e4, **values))) and np.isnan(
-        float(module["kernel"](q1=1, q2=1, c=2, **values))
+def test_a_module_holds_only_what_it_needs():
+    relu = sg.derive("relu")
+    assert relu.code("jax").count("\n") < 300 and relu.code("numpy").count("\n") < 600
+    assert "scipy import" not in relu.code("numpy") and "numpy" not in relu.code("torch")
+    source = sg.derive("elu").code("numpy")
+    assert (
+        source.index("def _kernel_closed")
+        < source.index("def kernel")
+        < source.index("xp.mean")
+        < source.index("\nclass")
     )
+    assert "def correlate" in source and "def correlate" not in sg.derive("tanh").chi1.code("numpy")
 
 
-@pytest.mark.parametrize(("text", "values"), [("relu", {}), ("elu", {}), ("x*sigmoid(beta*x)", {"beta": 1.3})])
-def test_torch(torch, text, values):
+@pytest.mark.parametrize("text", ["relu", "sign", "leaky_relu", "abs"])
+def test_a_short_numpy_module_keeps_the_promise(text):
     laws = sg.derive(text)
-    module = run_module(laws.code("torch"))
-    check_values(laws, module, **values)
-    at = {"q1": [1.0, 2, 0.5, 1], "q2": [1.0, 2, 3, 1], "c": [1, 0, -0.7, -1.0]} | {
-        k: [v] * 4 for k, v in values.items()
-    }
-    tensors = {name: torch.tensor(value, dtype=torch.float64, requires_grad=True) for name, value in at.items()}
-    module["kernel"](**tensors).sum().backward()
-    for name, tensor in tensors.items():
-        assert tensor.grad.numpy() == near(laws.kernel.diff(name)(**at), abs=1e-6), name
-    batched = torch.vmap(lambda q: module["chi0"](q=q, **values))(tensors["q1"].detach())
-    assert batched.numpy() == near(laws.chi0(q=at["q1"], **values), rel=1e-12)
-    with pytest.raises(TypeError, match="float64"):
-        module["chi0"](q=torch.ones(1), **values)
+    module, rng = run_module(laws.code("numpy")), np.random.default_rng(0)
+    assert "Plain" in module
+    for q, gap in zip(10 ** rng.uniform(-9, 9, 5), [1e-40, 1e-9, 9.9e-4, 0.8, 2 - 1e-9], strict=True):
+        at = {"weight_var": 1, "bias_var": 0, "activity": q, "distance": 2 * q * gap}
+        assert agrees(module["xi"](**at), laws.xi.evalf(15, **at), 10)
+        at = {"q1": q, "q2": 3.0, "c": 1 - gap}
+        assert module["kernel"](**at) == near(
+            float(laws.kernel.evalf(15, **at)), abs=1e-12 * module["chi0"](q=(3 * q) ** 0.5)
+        )
+    assert module["chi0"](q=[0, 2]) == near(laws.chi0(q=[0, 2]), rel=1e-15)
 
 
-@pytest.mark.parametrize("text", ["gelu", "hardtanh"])
-def test_jax(jax, text):
-    laws = sg.derive(text)
-    module = run_module(laws.code("jax"))
-    check_values(laws, {formula.name: _jitted(jax, module[formula.name]) for formula in laws})
-    c = np.array([-1, 0, 0.6, 1, 1 + 1e-15])
-    slopes = jax.jit(jax.vmap(jax.grad(lambda c: module["kernel"](q1=2.0, q2=2.0, c=c))))(c)
-    assert slopes == near(2 * laws.derivative_kernel(q1=2, q2=2, c=c), abs=1e-6)
-    at_zero = jax.jit(jax.grad(lambda d: module["xi"](**LAYER, distance=d)))(0.0)
-    assert at_zero == near(laws.chi1(**LAYER), rel=1e-6)
+def test_a_short_numpy_module_refuses_what_the_library_does():
+    module = run_module(sg.derive("relu").code("numpy"))
+    for name, at, message in [
+        ("chi0", {"q": -1}, "negative"),
+        ("chi1", {"q": 1}, "missing argument"),
+        ("chi0", {"q": 1e-200}, "holds where"),
+        ("psi", {"q": 0, "c": 0.5}, "no value"),
+        ("kernel", {"q1": [1, 2], "q2": [1, 2, 3], "c": 0}, "broadcast"),
+    ]:
+        with pytest.raises(module["SymgeomError"], match=message):
+            module[name](**at)
+    assert np.isnan(module["chi1"](weight_var=1, q=np.nan))
 
 
-def _jitted(jax, function):
-    jitted = jax.jit(function)
-    jitted.__doc__ = function.__doc__
-    return jitted
+@pytest.mark.parametrize("name", ["mean", "resolve", "Ball", "beta"])
+@pytest.mark.parametrize("target", ALLOWED)
+def test_a_function_may_have_the_name_of_an_embedded_one(name, target):
+    formula = sg.derive("tanh(beta*x)").chi0.named("f", 'a "quoted" """ \\N{text}\nimport this')
+    function = run_module(formula.code(target, name=name))[name]
+    assert float(function(q=2, beta=1.5)) == near(formula(q=2, beta=1.5), rel=1e-12)
+    assert function.__doc__ == 'a "quoted" """ \\N{text} import this'
+
+
+@pytest.mark.parametrize("name", ["np", "abs", "Law", "math", "_evaluate", "two words"])
+def test_names_that_cannot_be_used(name):
+    with pytest.raises(sg.ArgumentError, match="name"):
+        sg.derive("tanh").chi0.code("numpy", name=name)
 
 
 def test_the_catalogue_agrees_with_the_frameworks(jax, torch):

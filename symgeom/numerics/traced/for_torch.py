@@ -1,13 +1,13 @@
 """The operations as a PyTorch function. Inside it the numbers are float64."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from types import SimpleNamespace
 
 import torch
 from torch.autograd.function import FunctionCtx
 
-from symgeom.numerics.traced.operations import Dot, Operation, Tensor, Traced, batch_first, traced_value
+from symgeom.numerics.traced.operations import Dot, Operation, Tensor, batch_first
 
 
 def _widened(values: Sequence[Tensor]) -> tuple[list[Tensor], torch.dtype, bool]:
@@ -36,7 +36,9 @@ class _Law(torch.autograd.Function):
         arrays, gradients = ctx.saved_tensors, []
         for index, is_wanted in enumerate(ctx.needs_input_grad[1:]):
             slope = ctx.operation.slope(TORCH, arrays, index) if is_wanted and change is not None else None
-            gradients.append(None if slope is None else _Law.apply(Dot(), slope, change).sum_to_size(arrays[index].shape))
+            gradients.append(
+                None if slope is None else _Law.apply(Dot(), slope, change).sum_to_size(arrays[index].shape)
+            )
         return None, *gradients
 
     @staticmethod
@@ -57,8 +59,3 @@ TORCH = SimpleNamespace(**vars(torch))
 TORCH.widened, TORCH.cast, TORCH.apply, TORCH.moveaxis = _widened, torch.Tensor.to, _Law.apply, torch.movedim
 # Between two plain numbers, PyTorch would choose in float32.
 TORCH.where = lambda test, yes, no: torch.where(test, yes, torch.as_tensor(no, dtype=torch.float64, device=test.device))
-
-
-def torch_entry(laws: Mapping[str, Traced]) -> Callable[..., Tensor]:
-    """`torch.compile` cannot read a forward rule from source, so it is told to trace the call instead."""
-    return torch.compiler.allow_in_graph(lambda name, /, **arguments: traced_value(TORCH, laws[name], arguments))
