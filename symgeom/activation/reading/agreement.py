@@ -1,7 +1,7 @@
 """The values of an expression at points, to compare it with another form of the same function."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import mpmath
 import sympy as sp
@@ -16,14 +16,14 @@ _SAME = 1e-9
 
 
 def values(
-    expr: sp.Expr, variables: Sequence[sp.Symbol], points: Sequence[Sequence[float]], digits: int
+    expr: sp.Expr, variables: Sequence[sp.Symbol], points: Iterable[Iterable[float]], digits: int
 ) -> list[mpmath.mpf]:
     """NaN where the expression has no real value."""
     mp = mpfunctions.context(digits)
     gap = sp.Dummy()
     function = special.numeric(expr.xreplace({special.Unspecified(0): gap}), (*variables, gap), mp)
 
-    def at(point: Sequence[float]) -> mpmath.mpf:
+    def at(point: Iterable[float]) -> mpmath.mpf:
         try:
             value = mp.mpmathify(function(*map(mp.mpf, point), mp.nan))
         except (ZeroDivisionError, TypeError, OverflowError):

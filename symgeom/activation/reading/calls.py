@@ -32,7 +32,9 @@ class Reader(Evaluator):
         is_library = path[0] not in self.defined and (prefix in frameworks.TABLES or prefix in frameworks.SYMPY)
         if is_library and (name in names.CONSTANTS or name in FLOAT_TYPES):
             return names.CONSTANTS.get(name, name)
-        return function_of(names.prefixed(prefix, name) if self._is_module(node.value) else names.method(name))
+        if not self._is_module(node.value):
+            raise ReadingError(f"{names.method(name).name} is a method, and must be called: write .{name}()")
+        return function_of(names.prefixed(prefix, name))
 
     def _is_module(self, node: ast.expr) -> bool:
         """Whether what stands before a dot is a prefix, and not a number whose method is called."""
@@ -74,7 +76,7 @@ class Reader(Evaluator):
         result = function(*arguments, **keywords)
         is_marked = (name or getattr(node.func, "attr", "")).endswith("_")
         if is_marked or function.in_place or function.bound(arguments, keywords).arguments.get("inplace"):
-            self.record.overwritten.append((arguments[0] if arguments else None, node))
+            self.record.overwritten.append((arguments[0] if arguments else None, result, node))
         return result
 
     def _called(self, node: ast.Call, arguments: list[Value]) -> Function:
@@ -103,7 +105,7 @@ class Reader(Evaluator):
         return self.value(node)
 
     def _piecewise(self, node: ast.Call) -> sp.Expr:
-        pairs = [getattr(pair, "elts", ()) for pair in node.args]
+        pairs = [pair.elts if isinstance(pair, ast.Tuple) else [] for pair in node.args]
         if node.keywords or not pairs or any(len(pair) != 2 for pair in pairs):
             raise ReadingError("Piecewise takes pairs (value, condition)")
         return vocabulary.piecewise(*((extended(self.value(value)), self._finite(when)) for value, when in pairs))

@@ -39,8 +39,7 @@ class Record:
 
     free: set[str] = field(default_factory=set)
     reads: Counter[Value] = field(default_factory=Counter)
-    overwritten: list[tuple[Value, ast.expr]] = field(default_factory=list)
-    results: list[ast.expr] = field(default_factory=list)
+    overwritten: list[tuple[Value, Value, ast.expr]] = field(default_factory=list)  # before, after, and the call
     steps: int = 0
 
 
@@ -60,7 +59,6 @@ class Evaluator(ABC):
         for index, statement in enumerate(body):
             match statement:
                 case ast.Return(value=ast.expr() as result):
-                    self.record.results.append(result)
                     return self.value(result)
                 case ast.If(test=test, body=yes, orelse=no):
                     return self._chosen(test, yes + body[index + 1 :], no + body[index + 1 :])
@@ -97,7 +95,9 @@ class Evaluator(ABC):
         if arguments.vararg or arguments.kwarg:
             raise ReadingError(f"{name} must name each of its arguments")
         kind = inspect.Parameter
-        slots = [(slot.arg, kind.POSITIONAL_ONLY) for slot in arguments.posonlyargs]
+        slots: list[tuple[str, inspect._ParameterKind]] = [
+            (slot.arg, kind.POSITIONAL_ONLY) for slot in arguments.posonlyargs
+        ]
         slots += [(slot.arg, kind.POSITIONAL_OR_KEYWORD) for slot in arguments.args]
         defaults = [*[None] * (len(slots) - len(arguments.defaults)), *arguments.defaults, *arguments.kw_defaults]
         slots += [(slot.arg, kind.KEYWORD_ONLY) for slot in arguments.kwonlyargs]

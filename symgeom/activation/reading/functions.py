@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -47,7 +48,7 @@ class Function:
         return checked(self.run(*bound.args, **bound.kwargs))
 
 
-Value = sp.Expr | Function | bool | str | None
+Value: TypeAlias = sp.Expr | Function | bool | str | None
 
 
 def _shown(parameter: inspect.Parameter) -> str:

@@ -82,7 +82,7 @@ def _of_inputs(reader: Reader, body: list[ast.stmt]) -> sp.Expr:
         taken = {"x"} if variables[0] == symbols.x else {*VARIABLES, "x1", "x2"}
         if clash := sorted(taken & reader.record.free):
             raise ReadingError(f"{clash[0]} is not this function's argument, and a parameter needs another name")
-    for value, call in reader.record.overwritten:
-        if reader.record.reads[value] > 1 and call not in reader.record.results:
+    for before, after, call in reader.record.overwritten:
+        if reader.record.reads[before] > 1 and after != result:
             raise error_at(getattr(call, "position", 1), "this works in place, on a value that is also used elsewhere")
     return finite(result)

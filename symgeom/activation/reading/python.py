@@ -16,9 +16,14 @@ _MATHEMATICS = re.compile(
 _DEFINITION = re.compile(r"^\s*(?:def|class|import|from) ", re.MULTILINE)
 
 
+def _opening(text: str) -> str:
+    """Pasted code keeps its indentation."""
+    return "if 1:\n" if re.match(r"(\s*\n)?[ \t]+\S", text) else ""
+
+
 def parsed(text: str) -> list[ast.stmt]:
     """The statements, with `^` as a power and exact numbers. Each node has its `position` in the text."""
-    opening = "if 1:\n" if text.lstrip("\r\n")[:1] in (" ", "\t") else ""  # Pasted code keeps its indentation.
+    opening = _opening(text)
     source = opening + text.replace("^", "**")
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
@@ -62,7 +67,7 @@ def program(text: str, scope: names.Scope | None) -> list[ast.stmt] | None:
 
 def _position(text: str, error: Exception) -> int:
     line, column = getattr(error, "lineno", 1) or 1, getattr(error, "offset", 1) or 1
-    return len("".join(text.splitlines(keepends=True)[: line - 1 - text[:1].isspace()])) + column
+    return len("".join(text.splitlines(keepends=True)[: line - 1 - bool(_opening(text))])) + column
 
 
 def _is_plain(body: list[ast.stmt], scope: names.Scope | None) -> bool:

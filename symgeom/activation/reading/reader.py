@@ -48,6 +48,7 @@ class Activation:
         return special.with_piecewise(self.expr)
 
     def bind(self, values: Mapping[str, object] | Mapping[sp.Symbol, object]) -> "Activation":
+        """The activation with exact numbers for the parameters that `values` names."""
         known = {p.name: p for p in self.parameters}
         exact = {}
         for key, value in values.items():
@@ -78,12 +79,10 @@ def read(phi: object) -> Activation:
         if expr.is_number and catalogue_name(label) in NAMES:
             raise ReadingError(f"this is the constant {expr}: the input comes first, as in {label.strip()}(x, ...)")
         return Activation(expr, name) if name else _named(expr, label)
-    if isinstance(phi, sp.Lambda | sp.FunctionClass):
-        phi = phi(*((symbols.x1, symbols.x2) if phi.nargs == {2} else (symbols.x,)))
-    elif callable(phi) and not isinstance(phi, sp.Basic):
+    if callable(phi) and (isinstance(phi, sp.Lambda) or not isinstance(phi, sp.Basic)):
         label, phi = getattr(phi, "__name__", type(phi).__name__), traced(phi)
         if isinstance(phi, Traced):
-            return _named(_in_x(phi.expr, typed=False), label)
+            return _named(phi.expr, label)
     if isinstance(phi, numbers.Real) and not isinstance(phi, sp.Basic):
         phi = exact_number(phi, "the activation")
     if not isinstance(phi, sp.Expr):

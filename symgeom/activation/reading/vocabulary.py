@@ -166,7 +166,7 @@ FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
 }
 
 # What SymPy and our own printers write, in this case only; and the notation that has no name.
-LITERAL: dict[str, Callable[..., sp.Expr]] = {
+LITERAL: dict[str, Callable] = {
     "And": both,
     "Choice": where,
     "Eq": lambda left, right: compare(left, "==", right),
@@ -188,6 +188,7 @@ UNBOUNDED = (_clip, _maximum, _minimum, where)
 
 SYNONYMS = {
     **{"arc" + name[1:]: name for name in ("atan", "asin", "acos", "asinh", "acosh", "atanh")},
+    **{"ar" + name[1:]: name for name in ("asinh", "acosh", "atanh")},
     "absolute": "abs",
     "clamp": "clip",
     "fabs": "abs",

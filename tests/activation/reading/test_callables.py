@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from dialects import POINTS, values_of
-from scipy import special
+from scipy import special, stats
 from support import near
 
 import symgeom as sg
@@ -86,6 +86,28 @@ def test_pytorch_functions(torch):
     assert sg.derive(lambda x: x * 0.5 * (1 + torch.erf(x / math.sqrt(2)))).chi0.expr == sg.derive("gelu").chi0.expr
 
 
+def test_terms_that_lie_along_an_axis_of_their_own(torch):
+    above, knots = torch.tensor([1.25, 0.5, 0.1], dtype=torch.float64), torch.tensor([-1.0, 0.0, 2.0])
+
+    def rational(x):
+        powers = torch.stack([x**2, x, torch.ones_like(x)], -1)
+        return powers @ above / (1 + powers[..., 0])
+
+    assert_reads(rational, "(1.25*x^2 + x/2 + 0.1)/(1 + x^2)")
+    assert_reads(lambda x: (above * (x[..., None] - knots).relu()).sum(-1), "1.25*(x + 1)_+ + x_+/2 + (x - 2)_+/10")
+    assert_reads(lambda x: torch.stack([x, 0.1 * x]).max(0).values, "leaky_relu(x, 0.1)")
+    assert_refused(lambda x: x + 1e-12 * x.sum(-1, keepdim=True), "mixes several neurons")
+
+
+def test_a_mask_that_no_sampled_point_meets(torch):
+    def capped(x):
+        y = x.clone()
+        y[x > 1e6] = 2 * x[x > 1e6]
+        return y
+
+    assert read(capped).expr == read("where(x > 1e6, 2*x, x)").expr
+
+
 def test_what_is_no_fixed_function_of_one_number(torch):
     nn = torch.nn
     assert_refused(nn.Softmax(-1), "mixes several neurons")
@@ -137,6 +159,13 @@ def in_parts(x):
         ),
         (lambda x: np.select([x < 0, x < 1], [0, x], 1), "clip(x, 0, 1)"),
         (lambda x: np.maximum(np.asarray(x), 0), "relu"),
+        (lambda x: np.maximum(np.asarray(x, dtype=float), 0), "relu"),
+        (lambda x: x * stats.norm.cdf(x) + in_parts(np.array(x)), "gelu(x) + 2*elu(x)"),
+        (lambda x: x * math.erf(x / math.sqrt(2)), "x*erf(x/sqrt(2))"),
+        (math.tanh, "tanh"),
+        (lambda x: math.log(1 + math.exp(x)), "softplus"),
+        (sp.erf, "erf"),
+        (sp.Lambda(sp.symbols("s t"), sp.sympify("tanh(s)*t")), "tanh(x1)*x2"),
         (lambda x: x if x > 0 else 0.1 * x, "leaky_relu(x, 0.1)"),
         (np.vectorize(lambda x: max(0.0, min(x, 6.0))), "relu6"),
         (lambda x: sp.Max(x, 0.1 * x), "leaky_relu(x, 0.1)"),

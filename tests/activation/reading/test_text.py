@@ -30,6 +30,10 @@ g(t; a) = a t ⇒ a*x
 x \mathbb{1}_{[0,\infty)}(x) ⇒ relu
 x \mathbb{1}_{x>0}(x) ⇒ relu
 x[x>0] + \mathbb{1}_{\{x\le0\}}(e^x-1) ⇒ elu
+{\displaystyle \operatorname {f} (x)\doteq x{\sigma}(x) + {\text{erf}}({\frac {x}{2}})} ⇒ silu(x) + erf(x/2)
+{\begin{cases}0&{\text{if }}x\leq 0\\x&{\text{otherwise}}\end{cases}} = x{\textbf {1}}_{x>0} ⇒ relu
+\frac{x}{\sigma}(1 + x) + \tanh{x}(1 + x) ⇒ x*(1 + x)/sigma + tanh(x)*(1 + x)
+```python⏎def f(x):⏎    return x**2⏎``` ⇒ x^2
 x^+ - 1 ⇒ relu(x) - 1
 x_+ - a ⇒ relu(x) - a
 (x - 1)^2_+ ⇒ relu2(x - 1)
@@ -125,6 +129,8 @@ F.rrelu(x, training=True) ⇒ random
 nn.Softmax(dim=1) ⇒ mixes
 F.glu(x) ⇒ our own is plain glu
 x/(1/0) ⇒ divides by zero
+(2*x).sigmoid ⇒ must be called
+def g(t): return t.relu_()⏎x*g(x) ⇒ in place
 x + inf ⇒ not a finite number
 """)
 

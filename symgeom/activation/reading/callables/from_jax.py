@@ -1,6 +1,7 @@
 """Read a JAX function from its jaxpr."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import jax
 import numpy as np
@@ -15,7 +16,7 @@ _COPIES = ("broadcast_in_dim", "copy", "copy_p", "reshape", "squeeze", "transpos
 _CALLS = ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat2")
 _LOGIC = {"and": "logical_and", "or": "logical_or", "not": "logical_not"}
 # A constant stays an array until it meets the input, so that one entry may be taken from a vector of coefficients.
-Held = sp.Expr | np.ndarray | jax.Array
+Held: TypeAlias = sp.Expr | np.ndarray | jax.Array
 
 
 def _results(jaxpr: core.Jaxpr, constants: Sequence[Held], inputs: Sequence[Held]) -> list[Held]:

@@ -9,6 +9,7 @@ import sympy as sp
 from symgeom.activation.limits import MAX_KINKS, past_limit
 from symgeom.activation.reading import frameworks, vocabulary
 from symgeom.activation.reading.callables import operations
+from symgeom.activation.reading.callables.detours import diverted
 from symgeom.activation.reading.callables.operations import Floats, Foreign, Subject
 from symgeom.activation.reading.functions import Value, checked, extended
 from symgeom.errors import ReadingError
@@ -61,10 +62,7 @@ class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return holder
 
     def __float__(self) -> NoReturn:
-        raise ReadingError(
-            "it turns its input into plain floats, as math, scipy.stats and asarray(x, dtype=float) do: "
-            "use the functions of NumPy and scipy.special on the input itself"
-        )
+        raise ReadingError("it turns its input into plain floats: use the functions of NumPy and scipy.special on it")
 
     def __getattr__(self, name: str) -> Callable[..., "_Traced"]:
         if name.startswith("_"):
@@ -120,10 +118,32 @@ def _pieced(x: _Traced, conditions: list[object], pieces: list[object]) -> sp.Ex
     return _selected(conditions[::-1], values[: len(conditions)][::-1], *values[len(conditions) :])
 
 
+def _diversion(original: Foreign, name: str, table: str) -> Foreign:
+    def call(*arguments: object, **options: object) -> object:
+        traced = next((argument for argument in arguments if isinstance(argument, _Traced)), None)
+        if traced is None:
+            return original(*arguments, **options)
+        if name == "asarray":
+            kind = original(0.0, *arguments[1:], **options).dtype.kind  # type: ignore[attr-defined]
+            return (
+                traced if kind == "f" and original is not np.array else traced._like(operations.cast(traced.expr, kind))
+            )
+        keywords = {key: _value(option) for key, option in options.items()}
+        return traced._like(operations.applied(name, table, [_value(argument) for argument in arguments], keywords))
+
+    return call
+
+
 def subject(function: Foreign, is_scalar: bool = False) -> Subject:
+    def at(*point: float) -> object:
+        try:
+            return function(*point)
+        except OverflowError:
+            return np.inf
+
     def run(points: Sequence[Floats]) -> Floats:
-        if is_scalar:  # NumPy's floats overflow quietly, where Python's raise.
-            result: object = np.array([function(*point) for point in zip(*(a.flat for a in points), strict=True)])
+        if is_scalar:
+            result: object = np.array([at(*point) for point in zip(*(a.flat for a in points), strict=True)])
         else:
             result = function(*(array.copy() for array in points))
         if not isinstance(result, np.ndarray | np.generic) or result.dtype.kind not in "fbiu":
@@ -137,7 +157,8 @@ def subject(function: Foreign, is_scalar: bool = False) -> Subject:
             if next(runs, None) is None:
                 raise past_limit(f"a function may have at most {MAX_KINKS} branches")
             try:
-                plain = getattr(function, "pyfunc", function)  # Of np.vectorize.
+                plain = diverted(getattr(function, "pyfunc", function), _diversion)  # np.vectorize holds a pyfunc.
+                assert callable(plain)
                 return _number(plain(*(_Traced(symbol, points[0].shape, answers) for symbol in variables)))
             except _Undecided as undecided:
                 test = undecided.args[0]

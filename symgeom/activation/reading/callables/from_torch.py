@@ -1,100 +1,147 @@
 """Follow a PyTorch function through the operations that it dispatches, on a real tensor."""
 
 import copy
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+import numpy as np
 import sympy as sp
 import torch
+from numpy.typing import NDArray
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from symgeom.activation.reading import frameworks
 from symgeom.activation.reading.callables import operations
 from symgeom.activation.reading.callables.operations import Floats, Foreign, Subject
-from symgeom.activation.reading.constants import recognised
-from symgeom.activation.reading.functions import Value
+from symgeom.activation.reading.functions import Value, extended
 from symgeom.errors import ReadingError
 from symgeom.special import LongDecimal, Unspecified
 
-_COPIES = ("clone", "_to_copy", "_unsafe_view", "lift_fresh_copy")
+_COPIES = ("clone", "_to_copy", "lift_fresh_copy")
+_JOINS: dict[str, Callable[..., NDArray[np.object_]]] = {"stack": np.stack, "cat": np.concatenate}
+_REDUCTIONS = {"sum": "add", "prod": "mul", "amax": "max", "amin": "min", "max": "max", "min": "min"}
+Entries = NDArray[np.object_]
+
+
+def _places(tensor: torch.Tensor) -> NDArray[np.int_]:
+    """Where each entry lies in the tensor's storage."""
+    indices = np.indices(tensor.shape)
+    return np.asarray(tensor.storage_offset() + np.tensordot(np.array(tensor.stride(), int), indices, 1))
+
+
+def _each(function: Callable[..., Value], *arrays: Entries | Value) -> Entries:
+    return np.asarray(np.frompyfunc(functools.cache(function), len(arrays), 1)(*arrays), object)
+
+
+def _only(entries: Entries | Value) -> Value:
+    """The one expression that all entries have."""
+    distinct = set(np.asarray(entries, object).flat) or {Unspecified(0)}
+    if len(distinct) > 1:
+        raise ReadingError(operations.NOT_UNIFORM)
+    return distinct.pop()
 
 
 class _Tracer(TorchDispatchMode):
-    """Keeps an expression for each storage, so that views and work in place need no rule of their own."""
+    """Keeps an expression for each entry of each storage, so that views and work in place need no rule of their own.
+
+    Entries differ where a function lays its terms along an axis of its own, as a polynomial may its powers.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.varying: dict[torch.UntypedStorage, sp.Expr] = {}
-        self.exact: dict[torch.UntypedStorage, sp.Expr] = {}
+        self.held: dict[torch.UntypedStorage, Entries] = {}
+        self.varying: set[torch.UntypedStorage] = set()
+        self.selections: dict[torch.UntypedStorage, Value] = {}  # by a mask that none of our points meets
+        self.neurons = 0
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Skipping it would import it, which takes seconds.
 
-    def value(self, argument: object) -> Value:
-        if isinstance(argument, list | tuple) and len(argument) == 1:  # The one mask of x[mask].
-            if getattr(argument[0], "dtype", None) != torch.bool:
-                raise operations.unknown("index")
-            return self.value(argument[0])
+    def hold(self, tensor: torch.Tensor, entries: Entries | Value, varies: bool = True) -> None:
+        storage = tensor.untyped_storage()
+        if not tensor.numel():
+            self.selections[storage] = _only(entries)
+        if storage not in self.held:
+            self.held[storage] = np.full(storage.nbytes() // tensor.element_size(), None)
+        self.held[storage][_places(tensor).ravel()] = np.broadcast_to(np.asarray(entries, object), tensor.shape).ravel()
+        self.varying |= {storage} if varies else set()
+
+    def entries(self, argument: object) -> Entries | Value:
         if isinstance(argument, torch.Tensor):
-            known = self.varying.get(argument.untyped_storage(), self.exact.get(argument.untyped_storage()))
-            return operations.constant(argument.detach().double().numpy()) if known is None else known
+            if argument.untyped_storage() in self.selections:
+                return self.selections[argument.untyped_storage()]
+            held = self.held.get(argument.untyped_storage())
+            known = None if held is None else held[_places(argument)]
+            return _each(_entry, known, np.array(argument.tolist(), object))
         if isinstance(argument, bool | str | None):
             return argument
-        return recognised(float(argument)) if isinstance(argument, int | float) else repr(argument)
+        return _entry(None, argument) if isinstance(argument, int | float | complex) else repr(argument)
 
     def __torch_dispatch__(
         self, operation: torch._ops.OpOverload, _: object, arguments: Sequence[object] = (), options: dict | None = None
     ) -> object:
-        name, options = operation.overloadpacket.__name__, options or {}
+        name, options = operation.overloadpacket.__name__.removeprefix("special_"), options or {}
+        if operation.is_view or name == "_unsafe_view":
+            return operation(*arguments, **options)
         given = [part for item in (*arguments, *options.values()) for part in (item if type(item) is list else [item])]
         tensors = [tensor for tensor in given if isinstance(tensor, torch.Tensor)]
-        varies = any(tensor.untyped_storage() in self.varying for tensor in tensors)
         is_blank = name.endswith("_like") or name.startswith("new_")
-        expr = None
-        if varies and not (is_blank or operation.is_view):
-            expr = self._meaning(name, arguments, options)
-        elif tensors and all(tensor.numel() == 1 for tensor in tensors) and not operation.is_view:
+        varies = not is_blank and any(tensor.untyped_storage() in self.varying for tensor in tensors)
+        meaning = self._meaning(name, arguments, options) if varies else None
+        if not varies and tensors and all(tensor.numel() == 1 for tensor in tensors):
+            # 1/α of a float32 0.2 is 5. A longer constant, such as a softplus of a learnt one, is taken as computed.
             with suppress(ReadingError):
-                expr = self._meaning(name, arguments, options)
+                exact = extended(_only(self._meaning(name, arguments, options)))
+                meaning = None if exact.has(LongDecimal, sp.Function) else exact
         result = operation(*arguments, **options)
         first = result[0] if isinstance(result, tuple | list) else result
-        if operation.is_view:
-            if varies and first.numel() != tensors[0].numel():
-                raise operations.unknown(name)
-        elif isinstance(first, torch.Tensor):
-            storage = first.untyped_storage()
-            is_one_float = first.is_floating_point() and storage.nbytes() == first.element_size()
-            self.exact.pop(storage, None)
-            if "empty" in name:
-                self.exact[storage] = Unspecified(0)
-            elif varies and expr is not None:
-                is_whole = not (first.is_floating_point() or first.dtype == torch.bool)
-                kind = "i" if is_whole else "f" if first.is_floating_point() else "b"
-                self.varying[storage] = operations.cast(expr, kind)
-            # 1/α of a float32 0.2 is 5. A longer constant, such as a softplus of a learnt one, is taken as computed.
-            elif expr is not None and is_one_float and not expr.has(LongDecimal, sp.Function):
-                self.exact[storage] = expr
+        if isinstance(first, torch.Tensor):
+            if varies and name in (*_REDUCTIONS, "mm", "mv") and first.numel() < self.neurons:
+                raise ReadingError(f"it is not a function of one number: {name} mixes several neurons")
+            kind = "f" if first.is_floating_point() else "b" if first.dtype == torch.bool else "i"
+            if varies:
+                self.hold(first, _each(lambda value: operations.cast(value, kind), meaning))
+            else:
+                self.hold(first, Unspecified(0) if "empty" in name else meaning if kind == "f" else None, varies)
         return result
 
-    def _meaning(self, name: str, arguments: Sequence[object], options: dict[str, object]) -> sp.Expr:
-        if name == "_local_scalar_dense":
-            raise ReadingError("it takes a Python number or truth value from its input: use torch.where")
-        arguments = arguments[:1] if name in _COPIES else arguments
-        if name.startswith("rrelu"):  # Its second argument is a buffer for the noise.
-            arguments = [arguments[0], 0, *arguments[2:]]
-        values = [self.value(argument) for argument in arguments]
-        if name in _COPIES:
-            return values[0]
-        keywords = {key: self.value(option) for key, option in options.items() if key != "out" and option is not None}
-        return operations.applied(name, frameworks.ATEN, values, keywords)
+    def _meaning(self, name: str, arguments: Sequence[object], options: dict[str, object]) -> Entries | Value:
+        def applied(*values: Value) -> sp.Expr:
+            keywords = {key: _only(self.entries(value)) for key, value in options.items() if key != "out"}
+            return operations.applied(_REDUCTIONS.get(name, name), frameworks.ATEN, values, keywords)
+
+        match name, *arguments:
+            case "_local_scalar_dense", _:
+                raise ReadingError("it takes a Python number or truth value from its input: use torch.where")
+            case _, tensor, *_ if name in _COPIES:
+                return self.entries(tensor)
+            case _, list(tensors), *axis if name in _JOINS:
+                return _JOINS[name](list(map(self.entries, tensors)), *axis)
+            case _, tensor, int(axis) | [int(axis)], *keep if name in _REDUCTIONS:
+                folded = np.frompyfunc(functools.cache(applied), 2, 1).reduce(self.entries(tensor), axis)
+                return np.expand_dims(folded, axis) if keep == [True] else folded
+            case "mm" | "mv", left, right:
+                return np.dot(self.entries(left), self.entries(right))
+            case _, tensor, [torch.Tensor(dtype=torch.bool) as mask], *values if name.startswith("index"):
+                return applied(*(_only(self.entries(part)) for part in (tensor, mask, *values)))
+            case _ if name in _REDUCTIONS or name.startswith("index"):
+                raise operations.unknown(name)
+            case "rrelu_with_noise" | "rrelu_with_noise_", tensor, _, *settings:
+                arguments = [tensor, 0, *settings]
+        return _each(applied, *map(self.entries, arguments))
+
+
+def _entry(known: sp.Expr | None, number: complex) -> sp.Expr:
+    return operations.constant(number) if known is None else known
 
 
 def prepared(function: Foreign) -> Foreign:
     """A module as a copy in float64; an autograd function as its forward rule; anything else as it is."""
     if isinstance(function, type) and issubclass(function, torch.autograd.Function):
-        return function.apply
+        return function.apply  # type: ignore[attr-defined]
     owner = getattr(function, "__self__", None)
     if isinstance(owner, torch.nn.Module):
         return getattr(prepared(owner), function.__name__)
@@ -132,9 +179,11 @@ def subject(function: Foreign, dtype: str = "float64") -> Subject:
 
     def trace(points: Sequence[Floats], variables: Sequence[sp.Symbol]) -> sp.Expr:
         tracer, inputs = _Tracer(), tensors(points)
-        tracer.varying = {tensor.untyped_storage(): symbol for tensor, symbol in zip(inputs, variables, strict=True)}
+        tracer.neurons = inputs[0].numel()
+        for tensor, symbol in zip(inputs, variables, strict=True):
+            tracer.hold(tensor, symbol)
         with torch.random.fork_rng(devices=[]), tracer:
             result = called(inputs)
-        return tracer.value(result)
+        return extended(_only(tracer.entries(result)))
 
     return Subject(run, trace)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import sympy as sp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from symgeom.activation.reading import names, vocabulary
 from symgeom.activation.reading.calls import function_of
@@ -16,6 +16,7 @@ from symgeom.errors import ReadingError
 Floats = NDArray[np.float64]
 Foreign = Callable[..., object]
 PER_CHANNEL = "it has a value for each channel, so it is not one function of one number"
+NOT_UNIFORM = f"{PER_CHANNEL}, or it computes a part outside its framework"
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class Subject:
     trace: Callable[[Sequence[Floats], Sequence[sp.Symbol]], sp.Expr]
 
 
-def constant(array: ArrayLike) -> sp.Expr:
+def constant(array: object) -> sp.Expr:
     """The one number that an array holds throughout."""
     distinct = np.unique(np.asarray(array))
     if distinct.dtype.kind == "c":
         raise ReadingError("it computes with complex numbers")
     if distinct.size != 1:
-        raise ReadingError(f"{PER_CHANNEL}, or computes a part outside its framework")
+        raise ReadingError(NOT_UNIFORM)
     return recognised(float(distinct[0]))
 
 

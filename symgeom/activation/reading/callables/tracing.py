@@ -39,8 +39,9 @@ def traced(function: Foreign) -> Traced | object:
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return _traced(_instance(function))
-    except ReadingError as error:
-        raise ReadingError(f"cannot read {'the function' if label == '<lambda>' else label}: {error}") from None
+    except Exception as error:  # The user's own code runs here, and may raise anything.
+        reason = error if isinstance(error, ReadingError) else f"tracing it fails ({_brief(error)})"
+        raise ReadingError(f"cannot read {'the function' if label == '<lambda>' else label}: {reason}") from error
 
 
 def _instance(function: Foreign) -> Foreign:
@@ -48,7 +49,7 @@ def _instance(function: Foreign) -> Foreign:
         from symgeom.activation.reading.callables import from_torch
 
         function = from_torch.prepared(function)
-    if not isinstance(function, type):
+    if not isinstance(function, type) or isinstance(function, sp.FunctionClass):
         return function
     try:
         return _instance(function())
@@ -94,20 +95,18 @@ def _points(count: int) -> list[Floats]:
 
 
 def _traced(function: Foreign) -> Traced | object:
+    if isinstance(function, sp.Lambda | sp.FunctionClass):
+        return function(*((symbols.x1, symbols.x2) if function.nargs == sp.FiniteSet(2) else (symbols.x,)))
     variables = _variables(function)
-    points, failures = _points(len(variables)), {}
+    points = _points(len(variables))
+    failures: dict[str, Exception] = {}
     for framework, subject in _subjects(function):
         try:
             values = subject.run(points)
         except Exception as error:
             failures.setdefault(framework, error)
             continue
-        try:
-            return Traced(_checked(subject, points, values, variables))
-        except ReadingError:
-            raise
-        except Exception as error:
-            raise ReadingError(f"{framework} cannot trace it ({_brief(error)})") from error
+        return Traced(_checked(subject, points, values, variables))
     if "PyTorch" in failures:
         from symgeom.activation.reading.callables import from_torch
 
@@ -135,9 +134,9 @@ def _checked(subject: Subject, points: list[Floats], values: Floats, variables: 
     slack = _TOLERANCE * (abs(values) + usual * reach)
     _check_elementwise(subject, flat, values, slack)
     expr = finite(subject.trace(points, variables))
-    exact = np.array(agreement.values(expr, variables, flat.T, _AMPLE_DIGITS), float)
-    # Far out a function may overflow where its expression does not. Near 0 it has no such excuse.
-    is_lost = np.isfinite(exact) & ~np.isfinite(values) & (reach == 1)
+    exact = np.array(agreement.values(expr, variables, flat.T, _AMPLE_DIGITS), np.float64)
+    # A function may overflow where its expression does not. Near 0 that is no excuse for NaN.
+    is_lost = np.isfinite(exact) & np.isnan(values) & (reach == 1)
     for index in np.flatnonzero(is_lost | (np.isfinite(values) & ~(abs(exact - values) <= slack))):
         [rounded] = agreement.values(expr, variables, flat.T[[index]], _FLOAT32_DIGITS)
         is_excused = np.isfinite(exact[index]) and not np.isfinite(float(rounded))

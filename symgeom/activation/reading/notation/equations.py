@@ -34,7 +34,7 @@ def equal_signs(text: str) -> list[tuple[int, int]]:
 
 def program(text: str, scope: names.Scope | None) -> list[ast.stmt]:
     """The statements that Python would have for the text. With a scope it is one expression."""
-    clauses = _clauses(roles.nested(scan(text, scope or {})))
+    clauses = _clauses(roles.nested(roles.unbraced(scan(text, scope or {}))))
     if not clauses:
         raise ReadingError("the text is empty: give a name such as gelu, or a formula in x")
     main, *others = clauses
@@ -51,7 +51,7 @@ def program(text: str, scope: names.Scope | None) -> list[ast.stmt]:
     body = [*_assignments(definitions, result, known), ast.Return(result)]
     if variables is None:
         return body
-    return [ast.FunctionDef("=", _arguments(variables), body, []), ast.Return(ast.Name("="))]  # type: ignore[call-overload]
+    return [ast.FunctionDef("=", _arguments(variables), body, []), ast.Return(ast.Name("="))]
 
 
 def _defined() -> None:

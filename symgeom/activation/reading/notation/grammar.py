@@ -25,7 +25,7 @@ def _called(name: str, *arguments: ast.expr) -> ast.Call:
 
 def _dotted(text: str) -> ast.expr:
     first, *attributes = text.split(".")
-    return functools.reduce(ast.Attribute, attributes, ast.Name(first))  # type: ignore[arg-type,return-value]
+    return functools.reduce(ast.Attribute, attributes, ast.Name(first))  # type: ignore[arg-type]
 
 
 def _with_pieces(method: Callable[..., Piece], _: str, children: list[Piece | lark.Token], __: object) -> Piece:
@@ -228,7 +228,7 @@ def expression(tokens: list[Token]) -> ast.expr:
             place = f"'{shown(token)}' at position {token.position}"
             raise ReadingError(f"this is not a formula: {what} {place}; nothing was executed") from None
     try:
-        return parser.feed_eof().node  # type: ignore[union-attr]
+        return parser.feed_eof().node
     except lark.UnexpectedToken:
         last = tokens[-1]
         raise ReadingError(f"this is not a formula: something must follow position {last.position}") from None

@@ -44,6 +44,22 @@ def outermost(tokens: list[Token]) -> list[int]:
     return indices[:-1]
 
 
+def unbraced(tokens: list[Token]) -> list[Token]:
+    """Without the braces that some editors put round the whole text and round single words, as in `{\\sigma}(x)`."""
+    while tokens and tokens[0].text == "{" and closing(tokens, 0) == len(tokens) - 1 and tokens[-1].text == "}":
+        if any(token.kind in ("IF", "OTHERWISE") for token in (tokens[1 + k] for k in outermost(tokens[1:-1]))):
+            break
+        tokens = tokens[1:-1]
+    arguments = {index + 1 for index, token in enumerate(tokens) if token.kind in ("POWER", "SUB", "FRACTION", "ROOT")}
+    arguments |= {closing(tokens, index + 1) + 1 for index, token in enumerate(tokens) if token.kind == "FRACTION"}
+    spare = set()
+    for index, (opener, word, closer) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False)):
+        if opener.text + closer.text == "{}" and word.kind != "NUMBER" and index not in arguments:
+            is_argument = index > 0 and (tokens[index - 1].text == "]" or names.is_function(tokens[index - 1].text))
+            spare |= set() if is_argument and word.kind == "NAME" else {index, index + 2}
+    return [token for index, token in enumerate(tokens) if index not in spare]
+
+
 def nested(tokens: list[Token]) -> list[Token]:
     """The tokens with each bar opening or closing, brackets that match, and `cases` as {a if p; b otherwise}."""
     done: list[Token] = []

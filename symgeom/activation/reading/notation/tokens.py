@@ -75,7 +75,7 @@ _RULES = {
     "layout": rf"\s+|\$|\\[!()\[\]]|\\(?:left|right)\s*\.|(?:{_SIZES}|\\(?:display|text)style|\\(?:no)?limits"
     rf"|\\nonumber|\\notag){_END}|\\(?:label|tag)\{{[^{{}}]*\}}|\\(?:begin|end)\{{{_WRAPPERS}\}}|\{{\}}",
     "EQUALS": r"\\(?:stackrel|overset)\{(?:\\\w+\{def\}|def|\\triangle|\\Delta)\}\{=\}",
-    "INDICATOR": r"\\(?:math(?:bbm?|ds|bf)|bm|boldsymbol)\s*(?:\{\s*[1I]\s*\}|[1I])",
+    "INDICATOR": r"\\(?:math(?:bbm?|ds|bf)|textbf|bm|boldsymbol)\s*(?:\{\s*[1I]\s*\}|[1I])",
     "mean": r"\\mathbb\s*(?:\{\s*E\s*\}|E)",
     "font": rf"(?P<command>{_FONTS})\s*\{{(?P<inside>(?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
     rf"|\{{\\(?:rm|it|sf|tt|bf)\b(?P<old>[^{{}}]*)\}}",
