@@ -165,20 +165,41 @@ FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "where": where,
 }
 
+
+def _equal(left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    return compare(left, "==", right)
+
+
+def _unequal(left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    return compare(left, "!=", right)
+
+
+def _long_decimal(value: sp.Expr) -> sp.Expr:
+    return LongDecimal(value) if value.is_Rational and value > 0 else value
+
+
+def _bivariate(h: sp.Expr, k: sp.Expr, rho: sp.Expr) -> sp.Expr:
+    return Phi2(h, k, rho)
+
+
+def _same(value: sp.Expr) -> sp.Expr:
+    return value
+
+
 # What SymPy and our own printers write, in this case only; and the notation that has no name.
-LITERAL: dict[str, Callable] = {
+LITERAL: dict[str, Callable[..., sp.Expr]] = {
     "And": both,
     "Choice": where,
-    "Eq": lambda left, right: compare(left, "==", right),
+    "Eq": _equal,
     "ITE": where,
-    "LongDecimal": lambda value: LongDecimal(value) if value.is_Rational and value > 0 else value,
-    "Ne": lambda left, right: compare(left, "!=", right),
+    "LongDecimal": _long_decimal,
+    "Ne": _unequal,
     "Not": negated,
     "Or": either,
     "Phi": FUNCTIONS["normalcdf"],
-    "Phi2": lambda h, k, rho: Phi2(h, k, rho),
+    "Phi2": _bivariate,
     "Theta": FUNCTIONS["heaviside"],
-    "float": lambda value: value,
+    "float": _same,
     "int": condition,
     "√": _root,
     "𝟙": condition,

@@ -124,7 +124,7 @@ class _Tracer(TorchDispatchMode):
                 folded = np.frompyfunc(functools.cache(applied), 2, 1).reduce(self.entries(tensor), axis)
                 return np.expand_dims(folded, axis) if keep == [True] else folded
             case "mm" | "mv", left, right:
-                return np.dot(self.entries(left), self.entries(right))
+                return np.asarray(self.entries(left)) @ np.asarray(self.entries(right))
             case _, tensor, [torch.Tensor(dtype=torch.bool) as mask], *values if name.startswith("index"):
                 return applied(*(_only(self.entries(part)) for part in (tensor, mask, *values)))
             case _ if name in _REDUCTIONS or name.startswith("index"):
