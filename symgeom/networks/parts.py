@@ -102,7 +102,8 @@ class Serial(Part):
     parts: tuple[Part, ...]
 
     def __init__(self, *parts: object) -> None:
-        read = [_part(part) for part in parts]
+        distinct = {key: _part(part) for key, part in {id(part): part for part in parts}.items()}  # Reading is slow.
+        read = [distinct[id(part)] for part in parts]
         size, nesting = sum(part.size for part in read), max((part.nesting for part in read), default=0)
         if not read:
             raise ArgumentError(f"{type(self).__name__} needs at least one part")
