@@ -47,11 +47,11 @@ def _run(step: Step, layers: Array, previous: Array, first: Array) -> Array | No
         for _ in range(_MOST_ROUNDS):
             entering = (guess[:-1] * nudges).reshape(-1, *first.shape)
             found, *nudged = np.split(step(np.tile(layers, len(nudges)), entering), len(nudges))
-            slopes = np.zeros((*found.shape, first.shape[1]))
-            for component, values in zip(live, nudged, strict=True):
-                slopes[..., component] = _log_ratio(values, found) / np.log1p(-_NUDGE)
             misses = _log_ratio(found, guess[1:])
-            changes = _accumulated(slopes, misses)
+            changes = misses.copy()
+            if len(live):
+                slopes = _log_ratio(np.stack(nudged, axis=-1), found[..., None])[:, :, live] / np.log1p(-_NUDGE)
+                changes[..., live] = _accumulated(slopes, misses[..., live])
             if not np.isfinite(changes).all():
                 break
             guess[1:] = found * np.exp(changes - misses)

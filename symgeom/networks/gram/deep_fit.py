@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 
 from symgeom.errors import SymgeomError
 from symgeom.networks.gram.entries import entries
-from symgeom.networks.maps.linear import Maker
+from symgeom.networks.maps.linear import Maker, Map
 from symgeom.networks.maps.state import Numbers, Pairs, Points
 from symgeom.numerics.float64.fit import Axis, chebyshev_transform, principal_shapes
 from symgeom.numerics.float64.floats import Array
@@ -108,9 +108,10 @@ def deep_fit(
     lo, hi = np.quantile(sampled, [_OUTLIERS, 1 - _OUTLIERS])
     variances, odds = Axis(usual.min(), usual.max(), "log"), Axis(lo / 1.01, hi * 1.01, "log")
     counts, tails = [len(variances.nodes()), 28], [np.inf] * 2
+    steps = cache(lambda count: body(Points(variances.from_unit(-chebyshev.chebpts1(count)), np.zeros(count))))
     while max(counts) <= _MAX_NODES and (budget := budget - counts[0] * (counts[0] + 1) / 2 * counts[1]) > 0:
         try:
-            values = _at_nodes(body, after_dense, variances, odds, counts)
+            values = _at_nodes(steps(counts[0]), after_dense, odds.from_unit(-chebyshev.chebpts1(counts[1])))
         except SymgeomError:  # The data themselves may avoid the trouble.
             return None
         if not np.isfinite(values).all():
@@ -132,10 +133,10 @@ def _tail(values: Array, axis: int) -> float:
     return np.abs(chebyshev_transform(values, axis).take([-1, -2], axis)).max() if values.shape[axis] > 1 else 0
 
 
-def _at_nodes(body: Maker, after_dense: bool, variances: Axis, odds: Axis, counts: list[int]) -> Array:
+def _at_nodes(step: Map, after_dense: bool, ratios: Array) -> Array:
     """Relative to the size of each output, which takes most of the change with q out of them."""
-    q, ratios = (axis.from_unit(-chebyshev.chebpts1(n)) for axis, n in zip((variances, odds), counts, strict=True))
-    step, (i, k), root = body(Points(q, np.zeros_like(q))), np.triu_indices(len(q)), np.sqrt(q)
+    q = step.before.activity
+    (i, k), root = np.triu_indices(len(q)), np.sqrt(q)
 
     def measure(i: Array, k: Array, product: Array) -> Pairs:
         c = product / (root[i] * root[k])

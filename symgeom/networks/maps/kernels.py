@@ -22,7 +22,7 @@ from symgeom.numerics.precise.digits import fraction
 
 # Below this, the rounding of c is more than 1e-13 of 1 − |c|.
 CLOSE = 1e-3
-# At equal variances ξ takes the place of K at no extra cost, so it is used up to this gap.
+# At equal variances ξ takes the place of K. With a kink its tables are dear, so then only up to this gap.
 _FAR = 0.1
 # Deviations nearer than this share count as equal where only the angle is asked for.
 _LEVEL = 1e-12
@@ -71,7 +71,7 @@ class Kernels:
         """The sign and the gap of two outputs, whose lengths are `new`; and K̇, if the first one's `gain` is given."""
         parity, wants_slope = self.traits.parity, gain is not None
         sign, gap, slope = np.where(old.sign > 0, 1.0, parity), np.zeros(len(old.gap)), np.zeros(len(old.gap))
-        is_level = (old.excess == 0) & (old.gap < _FAR) & (not wants_slope)
+        is_level = (old.excess == 0) & ((old.gap < _FAR) | (not self.traits.has_breaks)) & (not wants_slope)
         is_close = (sign != 0) & (is_level | (old.gap + quotient(old.step**2, old.size) < self.reach) & (old.size > 0))
         is_near_edge = wants_slope & (old.gap < self.reach) | is_close
         if len(rows := np.flatnonzero(~is_close)):

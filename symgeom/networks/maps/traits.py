@@ -39,6 +39,10 @@ class Traits:
         return len(degrees) == 1 and degrees != {sp.nan}
 
     @cached_property
+    def has_breaks(self) -> bool:
+        return any(factor.breaks for term in self.terms for factor in term)
+
+    @cached_property
     def breaks_off_centre(self) -> bool:
         return any(any(factor.breaks) for term in self.terms for factor in term)
 
