@@ -64,7 +64,7 @@ def _turned(pairs: Pairs, angle: Angle, ntk: Array | None, drift: Array | None =
 
 def _plus(weight: Numbers, ntk: Numbers, added: Numbers) -> Array:
     """weight·ntk + added. An infinite NTK does not pass a weight of 0."""
-    return np.add(weight * ntk if np.all(weight) else times(weight, ntk), added)
+    return np.asarray((weight * ntk if isinstance(weight, float) and weight else times(weight, ntk)) + added)
 
 
 def _next_ntk(weight: Numbers, ntk: Array | None, added: Array | None) -> Array | None:

@@ -23,7 +23,7 @@ class Points:
     @cached_property
     def inverse(self) -> Array:
         """1/√activity, and 0 for an input of 0."""
-        return np.divide(1, np.sqrt(self.activity), out=np.zeros_like(self.activity), where=self.activity > 0)
+        return 1 / np.sqrt(np.where(self.activity > 0, self.activity, np.inf))
 
 
 @dataclass(frozen=True)
