@@ -108,10 +108,17 @@ class BlockLaws(Displayed):
 
     def document(self) -> Document:
         page = Document()
-        page.heading(1, f"Mean-field laws of {self.block!r}")
+        page.heading(1, "Mean-field laws of a block")
+        page.say(
+            *(f"The block is {self.block!r}. Two inputs of activity ", symbols.activity, " have overlap "),
+            *(symbols.overlap, " and distance ", symbols.distance, ". The indices of a mean E are the variances of "),
+            *("the centred Gaussians ", symbols.u, " and ", symbols.v, " and, last, their correlation."),
+        )
         for formula in self:
             page.heading(2, formula.definition.description.rstrip("."))
             page.equation(formula.symbol, formula.shown)
+            if formula.note:
+                page.say(f"Where it is not finite, {formula.note}.")
         return page
 
 

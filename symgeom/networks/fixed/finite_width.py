@@ -17,9 +17,8 @@ from symgeom.symbols import q
 _BETA = "3*E[phi'(u)^4]/E[phi'(u)^2]^2 - 1"
 _VARIANCE = "Var[phi(u)^2]"
 _MIXED = "E[phi(u)^2*phi'(u)^2]/E[phi'(u)^2]"
-# The covariances of one neuron's share of the mean activity and of the distance.
-_SUM, _DIFFERENCE = "(phi(u)^2 + phi(v)^2)/2", "(phi(u) - phi(v))^2"
-_NOISE = [[f"Cov[{a}, {b}]" for b in (_SUM, _DIFFERENCE)] for a in (_SUM, _DIFFERENCE)]
+# The same for two inputs needs these.
+_FOURTH_MOMENTS = ("E[phi(u)^3*phi(v)]", "E[phi(u)^2*phi(v)^2]")
 # The scatter of the distance is a difference of fourth moments, and below this share of them it is their error.
 _LEAST_SCATTER = 1e-9
 
@@ -92,7 +91,10 @@ def _distance_variance(laws: Laws, weight_var: float, bias_var: float, point: Fi
     """The stationary covariance of (mean activity, D) under the linearised map, driven by one neuron's scatter."""
     at = {"weight_var": weight_var, "bias_var": bias_var, "activity": point.activity, "distance": point.distance}
     jacobian = [[point.activity_slope, 0], [laws.xi.diff(name)(**at) for name in ("activity", "distance")]]
-    noise = np.array([[laws.formula(text)(q=point.q, c=point.correlation) for text in row] for row in _NOISE])
-    if noise[1, 1] < _LEAST_SCATTER * point.activity**2:
+    a, d, m4 = point.activity, point.distance, laws.formula(_VARIANCE)(q=point.q) + point.activity**2
+    m31, m22 = (laws.formula(text)(q=point.q, c=point.correlation) for text in _FOURTH_MOMENTS)
+    mixed, scatter = m4 + m22 - 2 * m31 - a * d, 2 * m4 - 8 * m31 + 6 * m22 - d * d
+    noise = np.array([[(m4 + m22) / 2 - a * a, mixed], [mixed, scatter]])
+    if scatter < _LEAST_SCATTER * m4:
         raise AccuracyError("the network is too close to the edge of chaos for the spread of D to be computed")
     return float(linalg.solve_discrete_lyapunov(np.array(jacobian), noise)[1, 1])
