@@ -1,14 +1,18 @@
 """The laws of a block, as Formulas of its input's activity, and overlap or distance."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import sympy as sp
 
 from symgeom import symbols
+from symgeom.activation.reading.reader import parameter_name
+from symgeom.codegen.plan import Part, Plan
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import ArgumentError
 from symgeom.laws.definitions import Definition
+from symgeom.laws.derivation import Solution
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.laws.texts import law_name
@@ -21,6 +25,28 @@ NAMES = ("chi0", "chi1", "chi2", "psi", "xi")
 # Each activation holds all that came before it two or three times, so the formulas grow geometrically.
 MAX_ACTIVATIONS = 4
 MAX_PARTS = 200
+
+
+class BlockLaw(Formula):
+    """A Formula that checks the names of its block, and may be given also those on which it does not depend."""
+
+    def __init__(self, definition: Definition, names: tuple[str, ...]) -> None:
+        super().__init__(definition)
+        self._names = names
+
+    def _plan(self, solutions: list[Solution]) -> Plan:
+        """The formulas take the sign of a variance for granted, so a call is checked against it first."""
+        plan = super()._plan(solutions)
+        checks = [
+            Part(sp.Lt(name, 0, evaluate=False), sp.nan, reason=f"{name} must not be negative", is_refused=True)
+            for name in self.definition.parameters
+            if name.is_nonnegative
+        ]
+        return replace(plan, parts=(*checks, *plan.parts))
+
+    def _python_names(self, arguments: dict[str, object]) -> dict[str, object]:
+        unused = set(self._names) - {*self.parameters, *self.plan.needs}
+        return super()._python_names({n: value for n, value in arguments.items() if parameter_name(n) not in unused})
 
 
 class BlockLaws(Displayed):
@@ -76,7 +102,10 @@ class BlockLaws(Displayed):
 
     def _named(self, name: str, value: Term) -> Formula:
         formula = value if isinstance(value, Formula) else Formula(Definition.of(sp.sympify(value)))
-        return formula.named(name, getattr(type(self), name).__doc__)
+        definition = formula.named(name, getattr(type(self), name).__doc__).definition
+        rates = {part.rate for part in self.block.walk() if isinstance(part, parts.Dropout)}
+        ranges = [rate < 1 for rate in rates if rate.free_symbols <= definition.expr.free_symbols]
+        return BlockLaw(replace(definition, assumed=sp.And(definition.assumed, *ranges)), self.parameters)
 
     def __iter__(self) -> Iterator[Formula]:
         return (getattr(self, name) for name in NAMES)

@@ -51,6 +51,15 @@ def test_names_become_parameters():
     assert agrees(laws.psi.evalf(40, activity=1, overlap=0, w=2, w2=1), 1 / (2 * mp.pi), 39)
 
 
+def test_names_keep_their_ranges_and_may_all_be_given():
+    laws = Serial(Dense("weight_var", "bias_var"), "relu", Dropout("p"), Dense("w")).laws
+    given = {"activity": 1, "weight_var": 2, "bias_var": 0.1, "p": 0.5, "w": 3}
+    assert laws.chi1(**given) == 6
+    for wrong in ({"p": 1.5}, {"w": -1}, {"weight_var": -1}):
+        with pytest.raises(sg.ArgumentError):
+            laws.chi0(**given | wrong)
+
+
 def test_series_latex_and_code():
     laws = FEED_FORWARD.laws
     series = laws.psi.series("overlap", 0, 3).removeO()
