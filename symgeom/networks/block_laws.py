@@ -18,9 +18,8 @@ from symgeom.laws.laws import Laws
 from symgeom.laws.texts import law_name
 from symgeom.networks import parts
 from symgeom.networks.maps.compose import Maps
-from symgeom.networks.moments import Arithmetic, Moments, is_nil
+from symgeom.networks.moments import Arithmetic, Moments, Value, is_nil
 
-Term = Formula | sp.Expr | int
 NAMES = ("chi0", "chi1", "chi2", "psi", "xi")
 # Each activation holds all that came before it two or three times, so the formulas grow geometrically.
 MAX_ACTIVATIONS = 4
@@ -92,15 +91,15 @@ class BlockLaws(Displayed):
         """The distance between two outputs."""
         return self._named("xi", self._after(_distance, distance=symbols.distance).distance)
 
-    def _after(self, follow: Callable[[Laws, Moments[Term]], dict[str, Term]], **start: Term) -> Moments[Term]:
-        def unit(part: parts.Unit, now: Moments[Term]) -> Moments[Term]:
+    def _after(self, follow: Callable[[Laws, Moments], dict[str, Value]], **start: Value) -> Moments:
+        def unit(part: parts.Unit, now: Moments) -> Moments:
             mean = _at(part.laws.formula("E[phi(u)]"), now) if self._uses_mean else 0
             return Moments(_at(part.laws.chi0, now), mean, **follow(part.laws, now))
 
-        arithmetic = Arithmetic[Term](lambda setting: setting, unit, lambda value: value**sp.S.Half)
+        arithmetic = Arithmetic(lambda setting: setting, unit, lambda value: value**sp.S.Half)
         return arithmetic.after(self.block, Moments(symbols.activity, **start))
 
-    def _named(self, name: str, value: Term) -> Formula:
+    def _named(self, name: str, value: Value) -> Formula:
         formula = value if isinstance(value, Formula) else Formula(Definition.of(sp.sympify(value)))
         definition = formula.named(name, getattr(type(self), name).__doc__).definition
         rates = {part.rate for part in self.block.walk() if isinstance(part, parts.Dropout)}
@@ -156,25 +155,25 @@ def laws_of(block: parts.Part) -> BlockLaws:
     return BlockLaws(block)
 
 
-def _at(law: Formula, now: Moments[Term], **values: Term) -> Formula:
+def _at(law: Formula, now: Moments, **values: Value) -> Formula:
     """A name keeps the left side of its equation, which nobody will see, from growing with the block."""
     return law.subs(q=now.activity, **values).named("term")
 
 
-def _slope(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+def _slope(laws: Laws, now: Moments) -> dict[str, Value]:
     return {"slope": 0 if is_nil(now.slope) else _at(laws.chi1, now, weight_var=1) * now.slope}
 
 
-def _slope_and_bend(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+def _slope_and_bend(laws: Laws, now: Moments) -> dict[str, Value]:
     if is_nil(now.slope):
         return {}
     gain, bend = (_at(law, now, weight_var=1) for law in (laws.chi1, laws.chi2))
     return {"slope": gain * now.slope, "bend": bend * now.slope**2 + (0 if is_nil(now.bend) else gain * now.bend)}
 
 
-def _product(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+def _product(laws: Laws, now: Moments) -> dict[str, Value]:
     return {"product": _at(laws.kernel, now, c=now.product / now.activity)}
 
 
-def _distance(laws: Laws, now: Moments[Term]) -> dict[str, Term]:
+def _distance(laws: Laws, now: Moments) -> dict[str, Value]:
     return {"distance": _at(laws.xi, now, c=1 - now.distance / (2 * now.activity))}

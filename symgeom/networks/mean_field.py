@@ -129,7 +129,7 @@ class MeanField:
         network = parts.Serial(*[self._block] * whole(depth, "depth", 0, MAX_DEPTH), self._block.parts[0])
         return gram(network, X, X2, {name: float(value) for name, value in self._variances.items()})
 
-    def finite_width(self, activity: float = 1) -> finite_width.FiniteWidth:
+    def finite_width(self, activity: float | str = 1) -> finite_width.FiniteWidth:
         """The corrections of first order in 1/n, at the fixed point that is reached from this `activity`.
 
         >>> sg.MeanField("relu", 2).finite_width().drift

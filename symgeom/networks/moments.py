@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, TypeAlias
 
 import sympy as sp
 
 from symgeom.networks import parts
 
-Value = TypeVar("Value")
+# Whatever has the four operations and powers: Formulas with SymPy's expressions, or real or complex arrays.
+Value: TypeAlias = Any
 
 
 @dataclass(frozen=True)
-class Moments(Generic[Value]):
+class Moments:
     """Per neuron. `slope` and `bend` are the first two derivatives of the product in that of the block's inputs,
     where those are equal and share their dropout masks. What a caller does not follow, it leaves at 0."""
 
@@ -23,7 +24,7 @@ class Moments(Generic[Value]):
     slope: Value = 0
     bend: Value = 0
 
-    def scaled(self, factor: Value, mean: Value) -> "Moments[Value]":
+    def scaled(self, factor: Value, mean: Value) -> "Moments":
         sizes = {name: factor * value for name, value in vars(self).items() if not is_nil(value)}
         return replace(self, **sizes | {"mean": mean})
 
@@ -33,14 +34,14 @@ def is_nil(value: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Arithmetic(Generic[Value]):
+class Arithmetic:
     """The number for a variance, the map of an activation, and the square root."""
 
     number: Callable[[sp.Expr], Value]
-    unit: Callable[[parts.Unit, Moments[Value]], Moments[Value]]
+    unit: Callable[[parts.Unit, Moments], Moments]
     sqrt: Callable[[Value], Value]
 
-    def after(self, part: parts.Part, now: Moments[Value]) -> Moments[Value]:
+    def after(self, part: parts.Part, now: Moments) -> Moments:
         match part:
             case parts.Serial():
                 for inner in part.parts:

@@ -87,7 +87,8 @@ def depth_scales(
 
     The correlation's depth diverges at the edge of chaos, which is marked. Networks start from activity 1.
 
-    >>> sg.plot.depth_scales("erf", bias_var=0.1).get_yscale()
+    >>> from matplotlib.figure import Figure
+    >>> sg.plot.depth_scales("erf", Figure().subplots(), bias_var=0.1).get_yscale()
     'log'
     """
     ax = labelled(ax, _WEIGHT_LABEL, "layers", rf"Depth scales at $\sigma_b^2$ = {bias_var:g}")
@@ -151,9 +152,9 @@ def _propagated(net: Block | MeanField, measured: Geometry | None, depth: int) -
         raise ArgumentError("against_depth takes a block, a MeanField, or the result of their propagate")
     if measured is None:
         return net.propagate(depth)
-    start = {name: getattr(measured, name)[0, 0] for name in ("activity", "activity2", "distance")}
-    is_level = np.isclose(start["activity"], start["activity2"], rtol=1e-14, atol=0)
-    run = net.propagate(measured.activity.shape[1] - 1, **start | ({"activity2": None} if is_level else {}))
+    first, second, distance = (values[0, 0] for values in (measured.activity, measured.activity2, measured.distance))
+    second = first if np.isclose(first, second, rtol=1e-14, atol=0) else second
+    run = net.propagate(measured.activity.shape[1] - 1, first, distance=distance, activity2=second)
     if not np.allclose([run.curvature[0], run.metric[0]], [measured.curvature[0, 0], measured.metric[0, 0]], atol=0):
         raise ArgumentError("these networks were given another curve or patch: pass the result of propagate for it")
     return run

@@ -22,8 +22,8 @@ _MOST_ITERATES = 1000
 def activation(phi: object, ax: Axes | None = None) -> Axes:
     """φ and its slope; for a gated unit, φ at a few values of its second input.
 
-    >>> len(sg.plot.activation("gelu").lines)
-    2
+    >>> sg.plot.activation("gelu").get_title()
+    'Activation'
     """
     x, terms = np.linspace(-4, 4, 800), neurons(bound(phi).activation)
     if len(terms[0]) == 1:
@@ -108,24 +108,28 @@ def distance_iterates(net: MeanField, ax: Axes | None = None, depths: tuple[int,
     return ax
 
 
-def correlation_map(net: MeanField | Block, ax: Axes | None = None, start: float = 0.1, depth: int = 30) -> Axes:
+def correlation_map(
+    net: MeanField | Block, ax: Axes | None = None, start: float | None = None, depth: int = 30
+) -> Axes:
     """The next correlation against this one at the fixed activity, with `depth` iterates from `start` as a staircase.
 
     For a block it is the overlap. If the activity has no positive fixed point, the map changes with depth: then the
-    first and the last are drawn, from activity 1.
+    first and the last are drawn, from activity 1. By default the start is far from the fixed point.
 
     >>> sg.plot.correlation_map(sg.MeanField("erf", 2.5, 0.05)).get_xlabel()
     'correlation $c$'
     """
-    depth, start = whole(depth, "depth", 1, _MOST_ITERATES), scalar(start, "start")
+    depth = whole(depth, "depth", 1, _MOST_ITERATES)
     if isinstance(net, Block):
         block, first, label, symbol = net, 1.0, LABELS["overlap"], "C"
     else:  # Cut before the activation, a layer's overlap is the correlation.
         at = variances(net)
         block, first, label, symbol = Serial(net.laws, Dense(**at)), sum(at.values()), "correlation $c$", "c"
+    point = block.fixed_point(first)
+    start = (0.95 if point.overlap < 0.5 else 0.05) if start is None else scalar(start, "start")
     if not -1 <= start <= 1:
         raise ArgumentError("start must lie in [-1, 1]")
-    point, values = block.fixed_point(first), np.linspace(min(start, 0), 1, 120)
+    values = np.linspace(min(start, 0), 1, 120)
     ax = labelled(ax, label, f"next {label}", "Correlation map")
     if 0 < point.activity < np.inf:
         following, iterates = next_overlap(block, point.activity, values), [start]

@@ -39,6 +39,8 @@ def test_a_far_fixed_point_is_found(phi, weight_var, scale):
         (("gelu", 2, 0, 1e200), "zero"),
         (("gelu", 2, 0.3, 1), "unbounded"),
         (("softshrink", 1.0001, 1000, 1), "several"),
+        (("gelu", 2, 1e-6, 1e13), "unbounded"),
+        (("x*sigmoid(sin(x))", 4, 0.1, 1), "unbounded"),
         (("asinh(x)", 1e30, 0, 1), "unique"),
         (("exp(x^2/8)", 3, 0, 1), "unbounded"),
         (("x*Phi(1.5x) + 0.2*sin(x)", 2, 0.1, 1), "unbounded"),
@@ -47,6 +49,14 @@ def test_a_far_fixed_point_is_found(phi, weight_var, scale):
 )
 def test_verdicts(arguments, status):
     assert fixed(*arguments).status == status
+
+
+def test_a_fixed_point_that_rounding_hides():
+    # E[(u − tanh u)²] = q − 2√(2q/π) + 1 + O(1/√q), and E[(u + a·u³)²] = q + 6a·q² + O(a²).
+    assert fixed("x - tanh(x)", 1, 1e20).q == near(np.pi / 8 * 1e40, rel=1e-13)
+    assert fixed("x + 1e-20*x^3 - x^5", 1, 0, 1e-30).q == near(6e-20 / 30, rel=1e-13)
+    [point] = sg.edge_of_chaos("elu", 1e20)
+    assert point.q == near(2 * np.pi * 1e40, rel=1e-13)
 
 
 @pytest.mark.parametrize("weight_var", [1e20, 1e-20])

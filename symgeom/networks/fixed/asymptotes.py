@@ -12,6 +12,7 @@ from symgeom.activation import taylor
 from symgeom.activation.distribution import Distribution
 from symgeom.activation.taylor import NoSeries, t
 from symgeom.gaussian.expectation import means_in
+from symgeom.special import elementary
 from symgeom.symbols import x
 
 SMALL, LARGE = -1, 1
@@ -68,17 +69,24 @@ def _of_mean(f: Distribution, end: int) -> sp.Expr:
 
 def _powers(piece: sp.Expr, end: int) -> dict[sp.Rational, float]:
     """For x > 0. Far out a wave is no power, but a wide Gaussian sees only its average."""
-    waves = [wave for wave in piece.atoms(sp.sin, sp.cos) if end == LARGE and wave.args[0].diff(x).is_number]
-    slots = {wave: sp.Dummy(real=True) for wave in waves if wave.has(x)}
+    waves = {wave: sp.Dummy() for wave in piece.atoms(sp.sin, sp.cos) if end == LARGE and _is_linear(wave.args[0])}
+    nodes = piece.atoms(sp.Function, sp.Pow) if waves else ()
+    slots = {node: sp.Dummy(real=True) for node in nodes if node.has(x) and not node.xreplace(waves).has(x)}
     found = taylor.powers(piece.xreplace(slots).xreplace({x: t**-end}), _ORDERS[end], exact=False)
     return {power: _average(size, slots) for power, size in found.items()}
+
+
+def _is_linear(argument: sp.Expr) -> bool:
+    return bool(argument.has(x) and argument.diff(x).is_number)
 
 
 def _average(size: sp.Expr, slots: dict[sp.Expr, sp.Dummy]) -> float:
     if size.is_number:
         return float(size)
-    function = sp.lambdify(x, size.xreplace({slot: wave for wave, slot in slots.items()}).rewrite(sp.erf), "scipy")
-    slowest = min(abs(float(wave.args[0].diff(x))) for wave in slots)
+    function = sp.lambdify(x, elementary(size.xreplace({slot: wave for wave, slot in slots.items()})), "scipy")
+    slowest = min(
+        abs(float(wave.args[0].diff(x))) for wave in sp.Tuple(*slots).atoms(sp.sin, sp.cos) if _is_linear(wave.args[0])
+    )
     with np.errstate(all="ignore"):
         values = np.array([function(_WINDOW * width / slowest) for width in _WINDOW_WIDTHS])
     first, second = np.average(values, axis=1, weights=np.exp(-(_WINDOW**2) / 2))

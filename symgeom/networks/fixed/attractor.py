@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.networks.fixed.crossings import Crossings, crossings
-from symgeom.networks.fixed.survey import Reading, middle, search_grid
+from symgeom.networks.fixed.crossings import Crossings, crossings, past_a_tie
+from symgeom.networks.fixed.survey import Reading, middle, search_grid, survey
 from symgeom.networks.layer import Layer
 from symgeom.numerics.float64.floats import Array
 
@@ -28,6 +28,21 @@ class ActivityMaps:
         return np.log(self.following(read, q, cells) / q)
 
 
+@dataclass(frozen=True)
+class PlainMaps(ActivityMaps):
+    """Of (Dense, φ), whose expansions tell the sign of a drift that is lost in rounding."""
+
+    weights: Array
+    biases: Array
+
+    def drift(self, read: Reading, q: Array, cells: Array) -> Array:
+        value, w, b = super().drift(read, q, cells), self.weights[cells], self.biases[cells]
+        leading, rest, error = survey(self.layer.laws.chi0).split(q, 1)
+        if not np.any(np.abs(np.outer(np.unique(leading), np.unique(w)) - 1) < _STILL):
+            return value
+        return past_a_tie(value, w * leading, [w * rest / q, b / q], w * error / q, read.side)
+
+
 @dataclass
 class Attractors:
     """For each network: the fixed point, a bracket round it, how it came out, and the number of other positive ones."""
@@ -43,7 +58,7 @@ def plain_attractors(layer: Layer, weights: Array, biases: Array, start: float) 
     """Of (Dense, φ) repeated, in the variance q."""
 
     def in_batch(w: Array, b: Array) -> Attractors:
-        maps = ActivityMaps(lambda read, q, cells: w[cells] * read(chi0, q) + b[cells], layer, grid)
+        maps = PlainMaps(lambda read, q, cells: w[cells] * read(chi0, q) + b[cells], layer, grid, w, b)
         return attractors(maps, w * start + b, is_monotone)
 
     chi0 = layer.laws.chi0
@@ -91,7 +106,7 @@ def _followed(maps: ActivityMaps, q: Array) -> Array:
     """A falling map overshoots, so follow it for real."""
     q, rows = q.copy(), np.arange(len(q))
     for _ in range(_SETTLING_STEPS):
-        following = middle(maps.layer, lambda read, rows=rows: maps.following(read, q[rows], rows))
+        following = middle(maps.layer, maps.following, q[rows], rows)
         following = np.clip(following, maps.grid[0], maps.grid[-1])
         is_moving = np.abs(np.log(following / q[rows])) > _STILL
         q[rows[is_moving]] = following[is_moving]

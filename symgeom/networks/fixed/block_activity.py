@@ -14,8 +14,8 @@ from symgeom.laws.formula import Formula
 from symgeom.networks import parts
 from symgeom.networks.fixed.attractor import ActivityMaps, Attractors, attractors, never_falls
 from symgeom.networks.fixed.growth import far_beyond, growth
-from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, Reading, lattice, middle
-from symgeom.networks.layer import NO_TABLES, Layer
+from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, Reading, lattice, middle, point_by_point
+from symgeom.networks.layer import Layer
 from symgeom.networks.maps.compose import Maps
 from symgeom.networks.moments import Arithmetic, Moments
 from symgeom.numerics.float64.floats import Array
@@ -29,8 +29,9 @@ class BlockActivity:
     share μ/√A too, so the map is taken at the share that it keeps, and is then a function of A alone."""
 
     def __init__(self, block: parts.Part) -> None:
-        self.block, self.layer = block, Layer(None, NO_TABLES, strict=False)
+        self.block, self.layer = block, point_by_point()
         units = {part for part in block.walk() if isinstance(part, parts.Unit)}
+        self._residuals = [part for part in parts.Serial(block).parts if isinstance(part, parts.Residual)]
         self.uses_mean = Maps(block).uses_mean
         self._means = {unit: Layer(unit.laws).mean for unit in units} if self.uses_mean else {}
         settings = [value for part in block.walk() for value in vars(part).values() if isinstance(value, sp.Expr)]
@@ -40,8 +41,7 @@ class BlockActivity:
     def stream(self) -> list[tuple[float, parts.Serial]]:
         """If the block only adds to what it is given, its branches, each after the factor that the activity has
         gained where it joins. Else empty."""
-        residuals = parts.Serial(self.block).parts
-        if not all(isinstance(part, parts.Residual) for part in residuals):
+        if len(residuals := self._residuals) < len(parts.Serial(self.block).parts):
             return []
         gains = list(itertools.accumulate((part.skip**2 for part in residuals), operator.mul))
         return (
@@ -51,13 +51,13 @@ class BlockActivity:
     @cached_property
     def has_drifting_mean(self) -> bool:
         """Of a stream: whether its mean over the neurons adds up."""
-        is_kept = math.prod(part.skip for part in parts.Serial(self.block).parts) == 1
+        is_kept = math.prod(part.skip for part in self._residuals) == 1
         return is_kept and bool(self.after(self.rough, np.array([self.far]), 0).mean.any())
 
-    def after(self, read: Read, activity: Array, mean: Array | int, part: parts.Part | None = None) -> Moments[Array]:
+    def after(self, read: Read, activity: Array, mean: Array | int, part: parts.Part | None = None) -> Moments:
         """The block, or one part of it."""
 
-        def unit(part: parts.Unit, now: Moments[Array]) -> Moments[Array]:
+        def unit(part: parts.Unit, now: Moments) -> Moments:
             output = read(part.laws.chi0, now.activity)
             if not self.uses_mean:
                 return Moments(output)
@@ -88,7 +88,7 @@ class BlockActivity:
         return maps, never_falls(*(self.following(Reading(self.layer, side), maps.grid) for side in (-1, 1)))
 
     def attractor(self, start: float) -> Attractors:
-        (maps, is_monotone), activity, mean = self._search, np.array([start]), 0
+        (maps, is_monotone), activity, mean = self._search, np.array([start]), np.zeros(1)
         found = attractors(maps, activity, is_monotone)
         if not (found.others[0] or found.status[0] == "several") or not np.any(self.kept_mean(self.rough, activity)):
             return found
@@ -120,7 +120,7 @@ class BlockActivity:
     def growth(self) -> tuple[str, float]:
         def added(activity: Array) -> Array:
             branches = ((gain, self.after(self.rough, activity, 0, branch)) for gain, branch in self.stream)
-            return sum((found.activity - found.mean**2) / gain for gain, found in branches)
+            return np.sum([(found.activity - found.mean**2) / gain for gain, found in branches], axis=0)
 
         is_sum = self.stream and not self.has_drifting_mean
         return growth(partial(self.following, self.rough), self.far, added if is_sum else None)

@@ -17,6 +17,7 @@ _HUGE = 1500.0  # above the logarithm of any ratio of floats
 _ROUNDING = 4 * EPS
 # A sample shows a trend only if its bounds are this close, and a trend only counts if it is larger.
 _SHARP = 1e-9
+_LOST = 1e-12
 _LEAST_GAP = 1e-40
 
 
@@ -46,7 +47,7 @@ class Crossings:
 
     @property
     def is_complete(self) -> Array:
-        return ~self.failures.any(axis=1) & ~self.is_open.any(axis=1)
+        return ~np.any(np.hstack([self.failures, self.is_open]), axis=1)
 
 
 def crossings(family: Family, layer: Layer, grid: Array, count: int) -> Crossings:
@@ -59,7 +60,7 @@ def crossings(family: Family, layer: Layer, grid: Array, count: int) -> Crossing
     rows, columns = np.nonzero(signs)
     sign, place, is_run = signs[rows, columns], grid[columns], rows[:-1] == rows[1:]
     k = np.flatnonzero(is_run & (sign[:-1] != sign[1:]))
-    brackets = [(rows[k], place[k], place[k + 1], sign[k], sign[k + 1])]
+    brackets: list[tuple[Array, ...]] = [(rows[k], place[k], place[k + 1], sign[k], sign[k + 1])]
     brackets += _dips(exact, rows, place, values[rows, columns], is_run & (sign[:-1] == sign[1:]))
     member, lo, hi, before, after = (np.concatenate(parts) for parts in zip(*brackets, strict=True))
     q = lo.copy()
@@ -67,8 +68,15 @@ def crossings(family: Family, layer: Layer, grid: Array, count: int) -> Crossing
     order = np.lexsort((lo, member))
     ends = [_end(signs[:, ::step], values[:, ::step], (upper - lower)[:, ::step]) for step in (1, -1)]
     end_signs, is_open = (np.stack(pair, axis=1) for pair in zip(*ends, strict=True))
-    zeros = (part[order] for part in (member, q, lo, hi, before, after))
-    return Crossings(*zeros, end_signs, is_open, np.isnan(values), grid)
+    member, q, lo, hi, before, after = (part[order] for part in (member, q, lo, hi, before, after))
+    return Crossings(member, q, lo, hi, before, after, end_signs, is_open, np.isnan(values), grid)
+
+
+def past_a_tie(value: Array, leading: Array, terms: list[Array], error: Array, side: int) -> Array:
+    """Where the `leading` term of a ratio is 1 and the other `terms` are lost beside it, their sum gives the sign."""
+    size = sum(map(np.abs, terms)) + error
+    is_lost = (np.abs(leading - 1) <= _ROUNDING) & (size > 0) & (size < _LOST)
+    return np.where(is_lost, _LOST * (sum(terms) + side * error) / size, value)
 
 
 def _end(signs: Array, values: Array, widths: Array) -> tuple[Array, Array]:

@@ -15,10 +15,10 @@ from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.laws.laws import Laws, bound, derive
 from symgeom.mpfunctions import context
 from symgeom.networks.fixed.attractor import plain_attractors
-from symgeom.networks.fixed.crossings import Crossings, crossings
+from symgeom.networks.fixed.crossings import Crossings, crossings, past_a_tie
 from symgeom.networks.fixed.refinement import polish
 from symgeom.networks.fixed.settled import CRITICAL
-from symgeom.networks.fixed.survey import Reading, middle, search_grid
+from symgeom.networks.fixed.survey import Reading, middle, search_grid, survey
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.numerics.float64.floats import Array
@@ -166,7 +166,10 @@ def edge_of_chaos(phi: object, bias_var: float | str = 0) -> list[CriticalPoint]
     layer = _layer(laws)
 
     def drift(read: Reading, q: Array, _: Array | None = None) -> Array:
-        return np.log((read(laws.chi0, q) / read(laws.chi1, q, -1) + bias) / q)
+        value = np.log((read(laws.chi0, q) / read(laws.chi1, q, -1) + bias) / q)
+        (linear, rest, error), (gain, more, its_error) = survey(laws.chi0).split(q, 1), survey(laws.chi1).split(q, 0)
+        terms = [rest / q / gain, -more / gain, bias / q]
+        return past_a_tie(value, linear / gain, terms, (error / q + its_error) / gain, read.side)
 
     def placed(q: float, lo: float, hi: float) -> float:
         """Where the curve is nearly level, float64 would misplace the crossing."""
@@ -245,4 +248,4 @@ def _point(layer: Layer, bias: float, q: float) -> CriticalPoint:
     if abs(slope - 1) > CRITICAL:
         return CriticalPoint(weight_var, bias, q, slope, abs(slope) < 1)
     zeros, signs = _regimes(layer.laws)  # Rounding hides on which side of 1 the slope is, but its neighbours tell.
-    return CriticalPoint(weight_var, bias, q, slope, bool(signs[np.sum(zeros.q < q)][0] < 0))
+    return CriticalPoint(weight_var, bias, q, slope, bool(signs[np.count_nonzero(zeros.q < q)][0] < 0))

@@ -12,7 +12,7 @@ from symgeom.networks.fixed.crossings import solve_gap
 from symgeom.networks.fixed.growth import far_beyond, growth
 from symgeom.networks.fixed.record import OUT_OF_REACH, QUANTITIES, FixedPoint
 from symgeom.networks.fixed.refinement import precise_variance, refine
-from symgeom.networks.fixed.settled import CRITICAL, Settled, phase_of
+from symgeom.networks.fixed.settled import CRITICAL, Settled, Value, phase_of
 from symgeom.networks.fixed.survey import middle
 from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
 from symgeom.numerics.float64.floats import Array
@@ -40,7 +40,9 @@ def in_floats(laws: Laws, weights: Array, biases: Array, start: float, dimension
         ).items():
             values[name][cell] = value
     values |= {"status": found.status, "other_fixed_points": found.others}
-    shaped = {name: value.reshape(weights.shape) if weights.ndim else value.item() for name, value in values.items()}
+    shaped: dict[str, Value] = {
+        name: v.reshape(weights.shape) if weights.ndim else v.item() for name, v in values.items()
+    }
     if not weights.ndim and found.status[0] == "unbounded":
         with np.errstate(all="ignore"):
             shaped["growth"], shaped["growth_rate"] = growth(

@@ -29,7 +29,8 @@ def growth(
     """Its law, and its factor a block or power of the depth. `added` is following(A) − A, if that is known apart."""
     activity = 10.0 ** np.arange(-LAST_DECADE // 2, math.log10(far) + 1)
     drift = following(activity) / activity - 1
-    if not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
+    activity, drift = activity[np.isfinite(drift)], drift[np.isfinite(drift)]
+    if len(drift) < 2 or not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
         return "faster", math.inf
     if drift[-1] > NOISE and drift[-1] > drift[-2] * (1 - _LEAST_DRIFT) - NOISE:
         return "geometric", float(1 + drift[-1])

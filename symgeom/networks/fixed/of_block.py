@@ -11,7 +11,7 @@ from symgeom.networks import parts
 from symgeom.networks.fixed.block_activity import BlockActivity
 from symgeom.networks.fixed.crossings import solve_gap
 from symgeom.networks.fixed.record import OUT_OF_REACH, QUANTITIES, FixedPoint
-from symgeom.networks.fixed.settled import CRITICAL, Settled
+from symgeom.networks.fixed.settled import CRITICAL, Settled, Value
 from symgeom.networks.fixed.survey import NOISE, Reading
 from symgeom.networks.maps.compose import Maps
 from symgeom.networks.maps.curve import Curve
@@ -34,14 +34,14 @@ class OverlapMap:
     top: float = 1.0  # the gap between inputs that share nothing but their means
 
     def __call__(self, gap: Array) -> Array:
-        return sum(weight * _gap(step.pairs(_pairs(gap))) for weight, step in self.steps)
+        return np.sum([weight * _gap(step.pairs(_pairs(gap))) for weight, step in self.steps], axis=0)
 
     def slope(self, gap: float) -> float:
         """∂C⁺/∂C. The NTK passes through a map with the slope of the product."""
         total = 0.0
         for weight, step in self.steps:
             before, after = step.before.activity[0], step.after.activity[0]
-            found = step.pairs(_pairs(np.array([gap]), _OVERWHELMING * before)).ntk[0]
+            found = np.asarray(step.pairs(_pairs(np.array([gap]), _OVERWHELMING * before)).ntk)[0]
             total += weight * found / (_OVERWHELMING * after) if weight else 0
         return float(total)
 
@@ -68,7 +68,7 @@ def of_block(block: parts.Part, start: float, dimension: int) -> FixedPoint:
             _step(block, start, 0)  # A norm refuses it.
         found = search.attractor(start)
         status, activity = str(found.status[0]), float(found.q[0])
-        fields = dict.fromkeys(QUANTITIES, math.nan) | {"phase": status}
+        fields: dict[str, Value] = dict.fromkeys(QUANTITIES, math.nan) | {"phase": status}
         if status == "inaccurate":
             raise AccuracyError(OUT_OF_REACH)
         if status == "unbounded":
@@ -112,9 +112,9 @@ def _settled(search: BlockActivity, activity: float) -> Settled:
     return Settled(q, activity, chi1, chi2, slope, overlap_map.slope(gap), correlation, 1 - gap, 2 * activity * gap)
 
 
-def _unbounded(search: BlockActivity) -> dict[str, object]:
+def _unbounded(search: BlockActivity) -> dict[str, Value]:
     growth, rate = search.growth()
-    fields = {"activity": math.inf, "growth": growth, "growth_rate": rate}
+    fields: dict[str, Value] = {"activity": math.inf, "growth": growth, "growth_rate": rate}
     try:
         near, far = (_limit(search, activity, growth) for activity in (search.far, 1e10 * search.far))
     except SymgeomError as error:
@@ -169,9 +169,10 @@ def _first_unit(block: parts.Part, activity: float, mean: float, gap: float) -> 
 def _before_unit(part: parts.Part) -> list[parts.Part] | None:
     if isinstance(part, parts.Residual):
         return _before_unit(part.branch)
-    for k, inner in enumerate(part.parts if isinstance(part, parts.Serial) else ()):
+    inners = part.parts if isinstance(part, parts.Serial) else ()
+    for k, inner in enumerate(inners):
         if (before := _before_unit(inner)) is not None:
-            return [*part.parts[:k], *before]
+            return [*inners[:k], *before]
     return [] if isinstance(part, parts.Unit) else None
 
 

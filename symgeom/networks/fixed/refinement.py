@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache
-from typing import Any
 
 from symgeom.errors import AccuracyError
 from symgeom.laws.laws import Laws
 from symgeom.mpfunctions import context
-from symgeom.networks.fixed.settled import Settled
+from symgeom.networks.fixed.settled import Settled, Value
 from symgeom.numerics.precise.digits import exact
 
 
-def polish(function: Callable[[Any], Any], start: float, lo: float, hi: float, digits: int) -> Any:
+def polish(function: Callable[[Value], Value], start: float, lo: float, hi: float, digits: int) -> Value:
     """The zero near `start`, to so many digits. The function takes an mpmath number, and is of order 1 near it."""
     mp = context(digits + 10)
     in_logs = cache(lambda t: mp.mpf(function(mp.exp(t))))
@@ -31,14 +30,14 @@ def polish(function: Callable[[Any], Any], start: float, lo: float, hi: float, d
     raise AccuracyError(f"the root near {start:.6g} is too nearly a double one to be found to {digits} digits")
 
 
-def _drift(laws: Laws, w: Fraction, b: Fraction, q: Any, digits: int) -> Any:
+def _drift(laws: Laws, w: Fraction, b: Fraction, q: Value, digits: int) -> Value:
     mp = context(digits + 10)
     return (exact(mp, w) * laws.chi0.evalf(digits, q=q) + exact(mp, b)) / q - 1
 
 
-def precise_variance(laws: Laws, w: Fraction, b: Fraction, found: tuple[float, float, float], digits: int) -> Any:
+def precise_variance(laws: Laws, w: Fraction, b: Fraction, found: tuple[float, float, float], digits: int) -> Value:
     """The fixed point of q, from its float64 value and bracket."""
-    is_flat = abs(float(w) * laws.chi0.diff("q")(q=found[0]) - 1) < 1e-5
+    is_flat = bool(abs(float(w) * laws.chi0.diff("q")(q=found[0]) - 1) < 1e-5)
     return polish(lambda q: _drift(laws, w, b, q, digits + 10 + 20 * is_flat), *found, digits)
 
 
@@ -55,8 +54,8 @@ def _is_confirmed(laws: Laws, w: Fraction, b: Fraction, status: str, digits: int
 
 
 def refine(
-    laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, rough: Mapping[str, Any], digits: int
-) -> dict[str, Any]:
+    laws: Laws, w: Fraction, b: Fraction, start: Fraction, dimension: int, rough: Mapping[str, Value], digits: int
+) -> dict[str, Value]:
     """The fields that change."""
     status = rough["status"]
     if not _is_confirmed(laws, w, b, status, digits):
@@ -79,7 +78,7 @@ def refine(
     slope = weight * laws.chi0.diff("q").evalf(working, q=q)
     gap, decay = mp.zero, chi1
 
-    def excess_gain(gap: Any) -> Any:
+    def excess_gain(gap: Value) -> Value:
         return weight * laws.xi.evalf(working, weight_var=w, q=q, distance=2 * q * gap / weight) / (2 * q * gap) - 1
 
     if chi1 - 1 > tolerance and q:

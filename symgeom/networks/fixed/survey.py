@@ -2,12 +2,14 @@
 bounded by its asymptotes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
 from symgeom.laws.formula import Formula
+from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.asymptotes import LARGE, SMALL, Asymptote, asymptote, scales
 from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.numerics.float64.floats import EPS, Array
@@ -101,11 +103,25 @@ class Survey:
         moved = value + direction * (error + _UNDERFLOW)
         return np.where((direction < 0) & (value >= 0), np.clip(moved, 0, _OVERFLOW), moved)
 
+    def split(self, q: Array, power: int) -> tuple[Array, Array, Array]:
+        """Beyond its scales: the law's coefficient of q^power, all the rest, and the error of that. Elsewhere NaN."""
+        found = np.full((3, *q.shape), np.nan)
+        for end, tail in self.tails.items():
+            terms, rows = dict(tail.asymptote.terms), end * q > end * tail.start
+            found[0, rows] = terms.pop(-2 * end * power, 0.0)
+            found[1:, rows] = replace(tail, asymptote=Asymptote(terms, tail.asymptote.order))(q[rows])
+        return found[0], found[1], found[2] + _UNDERFLOW
+
+
+def point_by_point() -> Layer:
+    """For the one-point laws of any activation. It gives NaN where one fails, and makes no tables."""
+    return Layer(cast(Laws, None), NO_TABLES, strict=False)
+
 
 @lru_cache(maxsize=128)
 def survey(formula: Formula) -> Survey:
     with np.errstate(all="ignore"):
-        return Survey(formula, Layer(None, NO_TABLES, strict=False))
+        return Survey(formula, point_by_point())
 
 
 class Reading:
@@ -121,9 +137,9 @@ class Reading:
         return survey(formula).bound(np.asarray(q, float), self.layer, self.side * sense)
 
 
-def middle(layer: Layer, function: Callable[[Reading], Array]) -> Array:
-    """Halfway between its bounds, which beyond the activation's scales costs no quadrature."""
-    return (function(Reading(layer, -1)) + function(Reading(layer, 1))) / 2
+def middle(layer: Layer, function: Callable[..., Array], *arguments: object) -> Array:
+    """A function of a `Reading`, halfway between its bounds, which beyond the scales of φ costs no quadrature."""
+    return (function(Reading(layer, -1), *arguments) + function(Reading(layer, 1), *arguments)) / 2
 
 
 def lattice(first: int, last: int) -> Array:
