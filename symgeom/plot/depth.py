@@ -122,7 +122,7 @@ def against_depth(
     default inputs to this `depth`.
 
     >>> block = sg.Residual(sg.RMSNorm(), sg.Dense(2), "relu", sg.Dense(0.5))
-    >>> sg.plot.against_depth(block, "overlap", block.simulate(100, 5, 10)).get_title()
+    >>> sg.plot.against_depth(block, "overlap", measured=block.simulate(100, 5, 10)).get_title()
     'Overlap'
     """
     if quantity not in LABELS:
