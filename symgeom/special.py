@@ -1,20 +1,43 @@
 """SymPy functions that the laws need and SymPy lacks."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 import mpmath
+import numpy as np
 import sympy as sp
 
 from symgeom import mpfunctions
 from symgeom.symbols import u, v, x
+
+_LAMBDIFIED_DIGITS = 200
+
+
+def _lambdified(function: type[sp.Function], *arguments: Any) -> Any:
+    """For `sympy.lambdify`: on mpmath's numbers at its precision, as `nsolve` needs; else on floats or arrays."""
+    if any(isinstance(argument, mpmath.mpf) for argument in arguments):
+        return mpmath.mpf(
+            function(*map(sp.Float, map(mpmath.mpf, arguments), repeat(mpmath.mp.dps + 5)))
+            .doit()
+            .evalf(mpmath.mp.dps + 5)
+        )
+    from scipy import special
+
+    quick = {Phi: special.ndtr, sigmoid: special.expit, softplus: partial(np.logaddexp, 0)}
+    slow = np.vectorize(lambda *values: float(function(*map(sp.Float, values)).doit()), otypes=[float])
+    return quick.get(function, slow)(*arguments)[()]
 
 
 class _Special(sp.Function):
     """A real function whose numbers come from the function of the same name in `mpfunctions`."""
 
     is_real = True
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._imp_ = staticmethod(partial(_lambdified, cls))  # `lambdify` looks for this.
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         mp = mpfunctions.context(2 * mpmath.libmp.prec_to_dps(prec) + 15)
@@ -162,6 +185,12 @@ class Root(sp.Expr):
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return sp.S.Zero
+
+    def _pythoncode(self, printer: sp.printing.printer.Printer) -> str:
+        """For `lambdify`, which takes it for a number."""
+        return printer._print(self.evalf(_LAMBDIFIED_DIGITS))
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode
 
 
 class LongDecimal(sp.Expr):

@@ -1,16 +1,25 @@
-"""The examples in the manual run."""
+"""The examples in the manual and in the docstrings run."""
 
 import doctest
+import importlib
+import inspect
 import re
 import shlex
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from support import ROOT
 
+import symgeom as sg
 from symgeom.cli.main import main
 
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+MODULES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("symgeom/**/*.py"))
+    if ">>>" in path.read_text(encoding="utf-8")
+]
 COMMANDS = [line for page in PAGES.values() for line in re.findall(r"^\$ symgeom (.*)$", page, re.M)]
 
 
@@ -18,6 +27,21 @@ COMMANDS = [line for page in PAGES.values() for line in re.findall(r"^\$ symgeom
 def test_python_examples(name):
     result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(PAGES[name], {}, name, name, 0))
     assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstring_examples(name):
+    module = importlib.import_module(name)
+    result = doctest.testmod(module, extraglobs={"sg": sg, "np": np}, optionflags=doctest.ELLIPSIS)
+    assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize("name", sg.__all__)
+def test_a_public_call_has_an_example(name):
+    value = getattr(sg, name)
+    if callable(value) and not (isinstance(value, type) and issubclass(value, Exception)):
+        methods = [m for key in dir(value) if key[0] != "_" and inspect.isfunction(m := getattr(value, key))]
+        assert not [call.__qualname__ for call in (value, *methods) if ">>>" not in (inspect.getdoc(call) or "")]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

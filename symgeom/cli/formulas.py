@@ -1,7 +1,8 @@
-"""The commands on one layer: derive, eval, series and list."""
+"""The commands on one layer: derive, eval, expect, series and list."""
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,49 +10,85 @@ import symgeom as sg
 from symgeom.cli import common
 from symgeom.cli.common import LENIENT, Number, activation, describe, output_options, read_laws, show
 
+if TYPE_CHECKING:
+    from symgeom.display.document import Document
+
 CODE = ("numpy", "jax", "torch", "mpmath")
 _digits = click.option("--digits", type=int, help="So many right digits, in place of float64.")
+_values = click.argument("values", nargs=-1, metavar="[NAME=VALUE]...")
+_assume = click.option("--assume", metavar="TEXT", help='Derive only this case of the parameters, as in "0 < a < 1".')
+_steps = click.option("--steps", is_flag=True, help="Show the derivation.")
+_fragment = click.option("--fragment", is_flag=True, help="Omit the LaTeX preamble.")
+_notation = click.option("--notation", default="amari", show_default=True, help="The symbols: amari or poole.")
+
+
+def _entry(formula: "sg.Formula", steps: bool, notation: str) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "expr": formula.expr,
+        "latex": formula.latex(notation=notation),
+        "closed_form": formula.closed_form,
+        "note": formula.note,
+        "definitions": formula.definitions,
+    }
+    if steps:
+        fields["steps"] = [
+            {"rule": s.rule, "lhs": s.lhs, "rhs": s.rhs, "condition": s.condition} for s in formula.steps
+        ]
+    return fields
+
+
+def _label(formula: "sg.Formula", text: str) -> str:
+    return text.strip() if formula.name == "formula" else formula.name
+
+
+def _show_value(
+    formula: "sg.Formula",
+    label: str,
+    about: dict[str, object],
+    page: "Document",
+    given: dict[str, str],
+    digits: int | None,
+    style: str | None,
+    output: Path | None,
+) -> None:
+    at = {name: Number().convert(value, click.Argument([name]), None) for name, value in given.items()}
+    value = (
+        float(formula(**{n: float(text) for n, text in at.items()})) if digits is None else formula.evalf(digits, **at)
+    )
+    page.heading(2, f"{label} = {value}" + (f"  ({formula.note})" if abs(value) == math.inf and formula.note else ""))
+    show(lambda: page, lambda: about | {"quantity": label, "arguments": given, "value": value}, style, output)
 
 
 @click.command(context_settings=LENIENT)
 @activation
 @output_options(*CODE)
-@click.option("--steps", is_flag=True, help="Show the derivation.")
-@click.option("--fragment", is_flag=True, help="Omit the LaTeX preamble.")
-@click.option("--only", multiple=True, metavar="QUANTITY", help="Show this law alone.")
-@click.option("--notation", default="amari", metavar="NAME", help="The symbols: amari or poole.  [default: amari]")
+@click.option("--formula", "--only", "texts", multiple=True, metavar="TEXT", help="Derive this law or formula alone.")
+@_assume
+@_steps
+@_fragment
+@_notation
 def derive(
     phi: str,
     settings: list[str],
     style: str | None,
     output: Path | None,
+    texts: list[str],
+    assume: str | None,
     steps: bool,
     fragment: bool,
-    only: list[str],
     notation: str,
 ) -> None:
-    """Derive the laws of PHI, a name or a formula in x."""
-    laws = read_laws(phi, settings)
+    """Derive the laws of PHI, a name or a formula in x; or a mean such as --formula "E[phi'(u)^4]"."""
+    laws = sg.derive(phi, assume).bind(common.assignments(settings))
+    chosen = {_label(formula, text): formula for text in texts for formula in [laws.formula(text)]}
     if (target := common.chosen_style(style, output)) in CODE:
-        return common.emit(laws.code(target), output)
-
-    def entry(formula: "sg.Formula") -> dict[str, Any]:
-        fields = {
-            "expr": formula.expr,
-            "latex": formula.latex(notation=notation),
-            "closed_form": formula.closed_form,
-            "note": formula.note,
-        }
-        derived = [
-            {"rule": s.rule, "lhs": s.lhs, "rhs": s.rhs, "condition": s.condition}
-            for s in (formula.steps if steps else ())
-        ]
-        return fields | {"definitions": formula.definitions} | ({"steps": derived} if steps else {})
-
-    chosen = [laws[name] for name in only] or list(laws)
+        if len(chosen) > 1:
+            raise click.UsageError("a module holds the seven laws, or one formula")
+        return common.emit(next(iter(chosen.values()), laws).code(target), output)
+    chosen = chosen or {formula.name: formula for formula in laws}
     show(
-        lambda: laws.document(steps, only, notation),
-        lambda: describe(laws) | {"laws": {f.name: entry(f) for f in chosen}},
+        lambda: laws.document(steps, texts, notation),
+        lambda: describe(laws) | {"laws": {name: _entry(f, steps, notation) for name, f in chosen.items()}},
         style,
         output,
         fragment,
@@ -61,7 +98,7 @@ def derive(
 @click.command("eval", context_settings=LENIENT)
 @activation
 @click.argument("quantity")
-@click.argument("values", nargs=-1, metavar="NAME=VALUE...")
+@_values
 @_digits
 @output_options()
 def evaluate(
@@ -73,39 +110,62 @@ def evaluate(
     style: str | None,
     output: Path | None,
 ) -> None:
-    """Evaluate one law, as in: eval gelu chi1 weight_var=2 bias_var=0.1 activity=1"""
+    """Evaluate a law or a formula, as in: eval gelu chi1 weight_var=2 bias_var=0.1 activity=1"""
     from symgeom.activation.reading.reader import parameter_name
     from symgeom.display.document import Document
     from symgeom.laws.documents import title
 
-    laws, given = read_laws(phi, settings), common.assignments(values)
+    laws, given, page = read_laws(phi, settings), common.assignments(values), Document()
     laws = laws.bind({name: given.pop(name) for name in list(given) if parameter_name(name) in laws.parameters})
-    formula = laws[quantity]
-    at = {name: Number().convert(value, click.Argument([name]), None) for name, value in given.items()}
-    value = (
-        float(formula(**{name: float(text) for name, text in at.items()}))
-        if digits is None
-        else formula.evalf(digits, **at)
-    )
-    page = Document()
     page.heading(2, title(laws.activation))
-    page.heading(
-        2, f"{formula.name} = {value}" + (f"  ({formula.note})" if abs(value) == float("inf") and formula.note else "")
-    )
-    show(
-        lambda: page,
-        lambda: describe(laws) | {"quantity": formula.name, "arguments": given, "value": value},
-        style,
-        output,
-    )
+    formula = laws.formula(quantity)
+    _show_value(formula, _label(formula, quantity), describe(laws), page, given, digits, style, output)
+
+
+@click.command(context_settings=LENIENT)
+@click.argument("function")
+@_values
+@output_options(*CODE)
+@_digits
+@_assume
+@_steps
+@_fragment
+@_notation
+def expect(
+    function: str,
+    values: list[str],
+    style: str | None,
+    output: Path | None,
+    digits: int | None,
+    assume: str | None,
+    steps: bool,
+    fragment: bool,
+    notation: str,
+) -> None:
+    """Give the Gaussian mean of FUNCTION, in u or in u and v: its formula, or with values its number."""
+    from symgeom.display.document import Document
+
+    formula, target = sg.expect(function, assume), common.chosen_style(style, output)
+    if values or digits is not None:
+        if steps or target in CODE:
+            raise click.UsageError("values give a number: leave them out for steps or code")
+        given = common.assignments(values)
+        _show_value(formula, f"E[{function.strip()}]", {}, Document(), given, digits, style, output)
+    elif target in CODE:
+        common.emit(formula.code(target), output)
+    else:
+        show(
+            lambda: formula.document(steps, notation), lambda: _entry(formula, steps, notation), style, output, fragment
+        )
 
 
 @click.command(context_settings=LENIENT)
 @activation
 @click.argument("quantity")
-@click.option("--in", "variable", default="q", show_default=True, help="q, q1, q2 or c.")
-@click.option("--about", default="0", show_default=True, help="0 or oo for a variance; 0, 1 or -1 for c.")
+@click.option("--in", "variable", default="q", show_default=True, help="q, q1, q2, c or a parameter.")
+@click.option("--about", default="0", show_default=True, help="A number, or oo.")
 @click.option("--order", default=4, show_default=True)
+@_assume
 @output_options()
 def series(
     phi: str,
@@ -114,24 +174,22 @@ def series(
     variable: str,
     about: str,
     order: int,
+    assume: str | None,
     style: str | None,
     output: Path | None,
 ) -> None:
-    """Expand one law in an asymptotic series."""
+    """Expand a law or a formula in an asymptotic series."""
     from symgeom.display.document import Document
     from symgeom.laws.documents import title
 
-    laws = read_laws(phi, settings)
-    expansion, page = laws[quantity].series(variable, about, order), Document()
+    laws, page = sg.derive(phi, assume).bind(common.assignments(settings)), Document()
+    formula = laws.formula(quantity)
+    expansion = formula.series(variable, about, order)
     page.heading(2, title(laws.activation))
     page.say(f"Asymptotic as {variable} tends to {about}; the series need not converge.")
-    page.equation(laws[quantity].symbol, expansion)
-    show(
-        lambda: page,
-        lambda: describe(laws) | {"quantity": laws[quantity].name, "asymptotic_series": expansion},
-        style,
-        output,
-    )
+    page.equation(formula.symbol, expansion)
+    data = describe(laws) | {"quantity": _label(formula, quantity), "asymptotic_series": expansion}
+    show(lambda: page, lambda: data, style, output)
 
 
 @click.command("list")

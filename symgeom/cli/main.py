@@ -48,7 +48,8 @@ def _fail(reason: str) -> NoReturn:
 @click.group(
     cls=_Commands,
     commands=[
-        *(formulas.derive, formulas.evaluate, formulas.series, checks.verify, checks.paper, formulas.catalogue),
+        *(formulas.derive, formulas.evaluate, formulas.expect, formulas.series, formulas.catalogue),
+        *(checks.verify, checks.paper),
         *(depth.fixed_point, depth.edge, depth.simulate, depth.plot),
     ],
     context_settings={"help_option_names": ["--help"], "max_content_width": 110},

@@ -23,6 +23,7 @@ class Definition:
     description: str = ""
     activation: Activation | None = None
     assumed: sp.Basic = sp.true
+    is_relative: bool = False  # its error is judged against its value, even if it is a single mean
 
     @classmethod
     def of(cls, expr: sp.Expr, symbol: sp.Expr | None = None, at_least: Kind = Kind.INPUTS) -> "Definition":
@@ -114,4 +115,9 @@ def _symbols(parts: tuple[Definition, ...]) -> list[sp.Expr]:
 def _inheriting(whole: Definition, parts: tuple[Definition, ...]) -> Definition:
     activations, assumed = _activations(parts), functools.reduce(sp.And, (part.assumed for part in parts))
     is_one = len(activations) == 1 and all(part.activation or not part.expr.has(sp.Lambda) for part in parts)
-    return replace(whole, activation=activations.pop() if is_one else None, assumed=assumed)
+    return replace(
+        whole,
+        activation=activations.pop() if is_one else None,
+        assumed=assumed,
+        is_relative=any(part.is_relative for part in parts),
+    )

@@ -16,7 +16,7 @@ from symgeom.errors import UndefinedError
 from symgeom.gaussian.convergence import Divergence, divergences
 from symgeom.gaussian.expectation import Expectation, Rule, all_means_in, integrated, means_in, without_spreads
 from symgeom.gaussian.integrands import pieces_of
-from symgeom.gaussian.language import Applied, At, Mean, Rate, outermost
+from symgeom.gaussian.language import At, Mean, Rate, outermost
 from symgeom.gaussian.reduction import Reduction
 from symgeom.laws.definitions import Definition
 from symgeom.symbols import ARGUMENTS, q, x
@@ -48,7 +48,7 @@ def solve(
         # An activation has no poles, so a case in which it would is left out.
         pieces = [pieces_of(f, case, False) for term in (products(phi) if is_gated else [(phi,)]) for f in term]
         reduction = Reduction(case)
-        parts = finish(_parts(expr, reduction, max_size), reduction)
+        parts = finish(_parts(expr, reduction, max_size, definition.is_relative), reduction)
         return Solution(case, pieces[0] if activation and not is_gated else None, parts)
 
     whole = sp.Tuple(definition.expr, activation.expr if activation else 0)
@@ -58,10 +58,10 @@ def solve(
         return solutions
     undone = definition.expr.xreplace({rate: rate.args[0] for rate in outermost(definition.expr, Rate)})
     lower = solve(replace(definition, expr=undone), max_size=max_size)
-    return [_across_boundary(s, solutions, lower) if _fixes(s.case, variables) else s for s in solutions]
+    return [_across_boundary(s, solutions, lower) if s.parts and _fixes(s.case, variables) else s for s in solutions]
 
 
-def _parts(expr: sp.Expr, reduction: Reduction, max_size: float) -> tuple[Part, ...]:
+def _parts(expr: sp.Expr, reduction: Reduction, max_size: float, is_relative: bool) -> tuple[Part, ...]:
     base, has_rates = reduction(expr, None), expr.has(Rate)
     if base.has(sp.nan, sp.zoo):
         return (Part(sp.true, sp.nan, reason="it divides by a mean that is 0"),)
@@ -82,10 +82,10 @@ def _parts(expr: sp.Expr, reduction: Reduction, max_size: float) -> tuple[Part, 
         raise UndefinedError("this derivative cannot be taken under the integral: the activation is too singular")
     if forms[0].has(sp.nan, sp.zoo):
         return (Part(sp.true, sp.nan, reason="it divides by a mean that is 0"),)
-    is_product, means = _is_product(expr, reduction), means_in(base)
+    is_product, means = not is_relative and _is_product(expr, reduction), means_in(base)
     is_simple = is_product and not reduction.has_split and all(mean.is_plain for mean in means)
     is_signed = is_simple and (has_rates or not all(mean.is_definite for mean in means))
-    can_cancel = not is_simple or (not is_signed and len(means) > 1)
+    can_cancel = not is_simple or not (is_signed or len(means) < 2 or _is_definite(base))
     part = Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), (), is_signed, can_cancel)
     squares = _squares(expr, reduction) if is_product else ()
     closed = tuple(integrated(square, max_size) for square in squares)
@@ -97,14 +97,23 @@ def _parts(expr: sp.Expr, reduction: Reduction, max_size: float) -> tuple[Part, 
 
 def _is_product(expr: sp.Expr, reduction: Reduction) -> bool:
     """Whether it is a product of means, or a derivative of one: then it is as accurate as they are, on their scale."""
-    if isinstance(expr, Mean) or not expr.has(Mean):
+    base, exponent = expr.as_base_exp()
+    if isinstance(expr, Mean) or expr.is_number or (base.is_Symbol and exponent.is_Number):
         return True
     if isinstance(expr, Rate | At):
         return _is_product(expr.args[0], reduction) and not sp.Tuple(*expr.args[1:]).has(Mean)
-    if expr.is_Pow and isinstance(expr.base, Mean):
-        return expr.exp.is_Number and all(mean.is_definite for mean in means_in(reduction(expr.base, None)))
-    has_sum = any(factor.is_Add and not factor.has(Mean, Applied) for factor in expr.args)
-    return expr.is_Mul and not has_sum and all(_is_product(factor, reduction) for factor in expr.args)
+    if isinstance(base, Mean):
+        return exponent.is_Number and _is_definite(reduction(base, None))
+    return expr.is_Mul and all(_is_product(factor, reduction) for factor in expr.args)
+
+
+def _is_definite(form: sp.Expr) -> bool:
+    """Whether it only adds and multiplies what is never negative, so that nothing in it can cancel."""
+    return bool(form.xreplace(_positive(form)).is_nonnegative)
+
+
+def _positive(form: sp.Expr) -> dict[Expectation, sp.Dummy]:
+    return {mean: sp.Dummy(positive=True) for mean in means_in(form) if mean.is_definite}
 
 
 def _squares(expr: sp.Expr, reduction: Reduction) -> tuple[sp.Expr, ...]:
@@ -136,8 +145,7 @@ def _with_infinite(form: sp.Expr, symbols: Collection[sp.Symbol], case: Case) ->
     """±∞ if the form grows with these symbols, plainly in one direction; else NaN."""
     if (polynomial := form.as_poly(*symbols)) is None:
         return sp.nan
-    positive = {mean: sp.Dummy(positive=True) for mean in means_in(form) if mean.is_definite}
-    signs = set()
+    positive, signs = _positive(form), set()
     for factor in (sp.factor(factor.xreplace(positive)) for powers, factor in polynomial.terms() if any(powers)):
         constant, rest = factor.as_independent(*ARGUMENTS.values(), *factor.atoms(sp.Dummy, Expectation), as_Add=False)
         signs.add(0 if factor.has(AppliedUndef) else case.sign(constant) * bool(rest.is_nonnegative))
@@ -226,7 +234,7 @@ def same(a: sp.Expr, b: sp.Expr) -> bool:
     if a == b or a.is_infinite or b.is_infinite or sp.nan in (a, b):
         return a == b
     difference = (a - b).replace(sp.acos, lambda z: sp.pi / 2 - sp.asin(z))
-    return sp.count_ops(difference) < _MOST_EXPANDED and sp.expand(difference) == 0
+    return sp.count_ops(difference) < _MOST_EXPANDED and ((rest := sp.expand(difference)) == 0 or rest.is_Order)
 
 
 def merged(solutions: list[Solution]) -> sp.Expr:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
-from symgeom.arguments import MAX_DERIVATIVES, VARIANCES, Kind, whole
+from symgeom.arguments import COORDINATES, MAX_DERIVATIVES, Kind, whole
 from symgeom.codegen.loader import Compiled, load
 from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import python_name
@@ -20,7 +20,7 @@ from symgeom.display.document import Document
 from symgeom.display.naming import Namer
 from symgeom.display.notation import AMARI, Notation, NotationChoice
 from symgeom.errors import ArgumentError, UndefinedError
-from symgeom.gaussian.expansion import expansion
+from symgeom.gaussian.expansion import approach, expansion
 from symgeom.gaussian.expectation import all_means_in
 from symgeom.gaussian.language import Rate
 from symgeom.gaussian.reduction import Reduction
@@ -277,15 +277,15 @@ class Formula:
         return Formula(replace(self.definition, name=name, symbol=sp.Symbol(name), description=description))
 
     def series(self, variable: str | sp.Symbol = "q", point: Number = 0, order: int = 5) -> sp.Expr:
-        """An asymptotic expansion, with no claim of convergence: in a variance about 0 or ∞, in c about 0 or ±1, or in
-        a parameter about any number. Its error is of the power `order`.
+        """An asymptotic expansion, with no claim of convergence: in a variance, in c or in a parameter, about any
+        point of its range: 0, ±1 and `sympy.oo` too. Its error is of the power `order`.
 
         >>> sg.derive("tanh").chi0.series("q", 0, 4)
         q - 2*q**2 + 17*q**3/3 + O(q**4)
         """
         symbol = self._variable(variable)
-        if symbol.name not in (*VARIANCES, "c", *self.parameters) and self.kind is not Kind.INPUTS:
-            names = [name for name in self.kind.value if name in (*VARIANCES, "c")]
+        if any(value.has(symbol) for value in self.definitions.values()):
+            names = [name for name in self.kind.value if name in COORDINATES]
             raise ArgumentError(f"{self.name} expands in {' or '.join((*names, *self.parameters))}, not in {variable}")
         order = whole(order, "the order of a series", 0, MAX_SERIES_ORDER)
         point = sp.oo if str(point).lower() in ("oo", "inf", "∞") else exact_number(point, "the point")
@@ -293,13 +293,17 @@ class Formula:
 
         def expanded(parts: tuple[Part, ...], reduction: Reduction) -> tuple[Part, ...]:
             *guards, part = parts
+            if (near := approach(symbol, point, reduction.case)) is None:
+                return ()
             if point == sp.oo and any(not guard.condition.has(sp.Eq) for guard in guards):
-                raise UndefinedError(f"{self.name} has no expansion at large variance: {guards[-1].reason}")
+                raise UndefinedError(f"{self.name} has no expansion at large {symbol}: {guards[-1].reason}")
             if not part.integrals:
                 return (part,)
-            return (replace(part, expr=expansion(part.integrals[0], reduction.case, symbol, point, order)),)
+            return (replace(part, expr=expansion(part.integrals[0], reduction, near, order)),)
 
         solutions = derivation.solve(self.definition.at_equal_variances() if is_equal else self.definition, expanded)
+        if not (solutions := [solution for solution in solutions if solution.parts]):
+            raise ArgumentError(f"{self.name} is not defined near {symbol} = {point}")
         return plain_numbers(derivation.merged(solutions))
 
     def code(self, target: str = "numpy", name: str | None = None) -> str:

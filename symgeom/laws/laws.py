@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -17,11 +18,16 @@ from symgeom.gaussian.integrands import pieces_of
 from symgeom.gaussian.language import PHI, Applied, Mean
 from symgeom.gaussian.reduction import Reduction
 from symgeom.gaussian.steps import Step
-from symgeom.laws import documents, narration
+from symgeom.laws import documents, hermite, narration
 from symgeom.laws.definitions import Definition
 from symgeom.laws.formula import Formula, Number
 from symgeom.laws.texts import LAWS, law, law_name, read_assumption, read_formula, read_integrand
 from symgeom.symbols import q, u, x
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from symgeom.numerics.float64.floats import Array
 
 
 class Laws:
@@ -70,6 +76,22 @@ class Laws:
         """
         definition = read_formula(text, self.parameters)
         return self._formulas.get(definition.name) or _formula(definition.for_activation(self.activation))
+
+    def hermite(self, n: int) -> Formula:
+        """The Formula of E[φ(u)·Heₙ(u/√q)]/√n!, for n up to 64. The squares of these add up to χ0.
+
+        >>> sg.derive("relu").hermite(1).expr
+        sqrt(q)/2
+        """
+        return _formula(hermite.definition(self.activation, n, self.chi0.closed_form))
+
+    def hermite_coefficients(self, count: int, /, q: "ArrayLike" = 1.0, **parameters: Number) -> "Array":
+        """The first `count` Hermite coefficients, from n = 0, along the last axis. Each is right to 1e-12 of √χ0.
+
+        >>> sg.derive("x^2").hermite_coefficients(3, q=1).round(12)
+        array([1.        , 0.        , 1.41421356])
+        """
+        return hermite.coefficients(bound(self.bind(parameters)).activation, count, q)
 
     def bind(self, values: Mapping[str | sp.Symbol, Number] | None = None, /, **more: Number) -> "Laws":
         """The laws with some parameters fixed. Floats and text are read as the decimals that they show.

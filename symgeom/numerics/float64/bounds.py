@@ -124,6 +124,8 @@ def safe_region(law: Law, span: tuple[float, float], c_is_exact: bool, parameter
     """Within the span, which is widened to powers of 4 so that later calls find it surveyed."""
     if not any(branch.closed for branch in law.branches) or set(law.needs) - {"weight_var"}:
         return None
+    if law.can_cancel and not all(branch.scale for branch in law.branches if branch.closed):
+        return None  # It may cross 0 between the points of any grid, and has no right digits there.
     first, last = math.floor(math.log2(span[0]) / 2), math.floor(math.log2(span[1]) / 2) + 1
     return _survey(law, first, min(last, 511), c_is_exact, tuple(float(parameters[name]) for name in law.parameters))
 

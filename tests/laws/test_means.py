@@ -1,0 +1,196 @@
+"""Any Gaussian mean as a Formula."""
+
+import pickle
+
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import EFFORT, agrees, data, gaussian_mean, near, run_module
+
+import symgeom as sg
+from symgeom.symbols import activity, c, distance, overlap, q, q1, q2
+
+BETA = "3*E[phi'(u)^4]/E[phi'(u)^2]^2 - 1"
+DENSITY_AT_ZERO = 1 / sp.sqrt(2 * sp.pi * q)
+
+
+def formula_of(row):
+    if "activation" not in row:
+        return sg.expect(row["formula"])
+    laws, (word, _, degree) = sg.derive(row["activation"]), row["formula"].partition(" ")
+    return laws.hermite(int(degree)) if word == "hermite" else laws.formula(row["formula"])
+
+
+def pair_mean(f, first, second, correlation, nodes=90):
+    """By Gauss–Hermite, for a smooth f(u, v)."""
+    z, weights = np.polynomial.hermite_e.hermegauss(nodes)
+    v = np.sqrt(second) * (correlation * z[:, None] + np.sqrt(1 - correlation**2) * z)
+    return weights @ f(np.sqrt(first) * z[:, None], v) @ weights / (2 * np.pi)
+
+
+@pytest.mark.parametrize("row", data("means"), ids=lambda row: f"{row.get('activation', '')} {row['formula']}")
+def test_reference_means(row):
+    formula = formula_of(row)
+    assert agrees(formula.evalf(25, **row["at"]), row["value"], 23)
+    assert agrees(formula(**{name: float(value) for name, value in row["at"].items()}), row["value"], 12)
+
+
+@pytest.mark.parametrize(
+    ("text", "share"),
+    [("E[phi'(u)^2*phi''(u)]", "1/3"), ("E[phi(u)*phi'''(u)]", "-1/2"), ("E[cos(u)*phi'(2*u)*phi''(2*u)]", "1/4")],
+)
+def test_a_step_times_a_delta_is_the_limit_of_smoothed_activations(text, share):
+    assert sp.simplify(sg.derive("relu").formula(text).expr - sp.Rational(share) * DENSITY_AT_ZERO) == 0
+    assert sg.derive("softplus(x, 1e5)").formula(text)(q=1) == near(sg.derive("relu").formula(text)(q=1), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("phi", "text", "reason"),
+    [
+        ("relu", "E[phi''(u)^3]", "product of deltas"),
+        ("relu", "E[phi'(u)*phi'''(u)]", "product of deltas"),
+        ("relu", "E[step(u)*phi''(u)]", "how each is smoothed"),
+        ("relu", "E[exp(phi''(u))]", "holds a delta"),
+        ("relu", "phi'(0)*chi0", "no one value"),
+        ("tanh", "E[phi(u)*phi(v)*phi(w)]", "third variable"),
+        ("tanh", "E[phi(u*v)]", "sum of products"),
+        ("tanh", "E[tanh(u - E[u^2*phi(u)^2])]", "factor inside another"),
+        ("tanh", "phi(u)^2", "outside every mean"),
+        ("tanh", "chi3", "unknown quantity"),
+        ("swiglu", "E[phi'(u)]", "in pairs"),
+        ("swiglu", "E[u*phi(u)]", "nowhere else"),
+    ],
+)
+def test_what_is_outside_the_language_says_so(phi, text, reason):
+    with pytest.raises(sg.SymgeomError, match=reason):
+        sg.derive(phi).formula(text)
+
+
+def test_arithmetic():
+    erf, relu = sg.derive("erf"), sg.derive("relu")
+    assert sp.simplify((3 * erf.chi2 / erf.chi1**2 - 1).expr - (3 * sp.pi * q / sp.sqrt(1 + 4 * q) - 1)) == 0
+    assert (3 * relu.chi2 / relu.chi1**2 - 1).expr is sp.oo and (1 - relu.chi2).expr == -sp.oo
+    assert (np.float64(0.5) * relu.chi0 + 1 / relu.chi0.diff("q"))(q=2) == 2.5
+    assert (relu.chi0 / sg.derive("tanh").chi0)(q=2) == near(1 / gaussian_mean(lambda u: np.tanh(u) ** 2, 2), rel=1e-11)
+    assert (erf.kernel / erf.chi0)(q=2, c=0.3) == near(erf.psi(q=2, c=0.3), rel=1e-13)
+    assert (2 * erf.chi0 * (1 - erf.psi) - erf.xi).evalf(q=2, c="0.3") == 0
+    with pytest.raises(sg.UndefinedError, match="infinite"):
+        (relu.chi2 - sg.derive("abs").chi2)(weight_var=1, q=1)
+
+
+def test_terms_that_cancel_keep_twelve_digits():
+    assert sg.derive("sigmoid").formula("Var[phi(u)]")(q=[1e-8, 0]) == near([1e-8 / 16 - 1e-16 / 32, 0], rel=1e-12)
+    assert sg.derive("tanh").formula("E[(phi(u) - phi(v))^4]")(q=1e-8, c=0.99999) == near(3 * 2e-13**2, rel=1e-6)
+    gain = sg.derive("gelu").formula("chi1 - 1")
+    assert agrees(gain(weight_var=2.1937, q=1), gain.evalf(weight_var=2.1937, q=1), 12)
+    assert sg.derive("tanh").formula("Cov[phi(u)^2, phi(v)^2]")(q=1, c=0) == 0
+
+
+def test_what_cannot_be_shown_to_be_zero_is_not_zero():
+    with pytest.raises(sg.AccuracyError, match="cannot be told from 0"):
+        sg.expect("tanh(u) + 1e-99*u^2*sech(u)").evalf(10, q=1)
+    assert sg.derive("tanh(x) + 1e-60").chi0(q=0) == near(1e-120, rel=1e-12)
+    assert sg.derive("relu").derivative_kernel.evalf(q1=1, q2=2, c=-1) == 0
+
+
+def test_assumptions():
+    laws, a = sg.derive("max(x, a*x)", assume="0 < a < 1"), sg.symbols.parameter("a")
+    assert laws.chi2.expr is sp.oo and sp.expand(laws.chi0.expr - q * (1 + a**2) / 2) == 0
+    assert not sg.expect("relu(a*u + 1)", assume="a > 0").expr.has(sp.Piecewise)
+    for call in (lambda: laws.psi(q=1, c=0, a=[0.5, 1]), lambda: laws.chi0.evalf(q=1, a=-1), lambda: laws.bind(a=2)):
+        with pytest.raises(sg.ArgumentError, match="assume"):
+            call()
+    for assume, reason in (("b > 0", "not a parameter"), ("a", "inequalities"), ("a > 1, a < 0", "no values")):
+        with pytest.raises(sg.SymgeomError, match=reason):
+            sg.derive("max(x, a*x)", assume=assume)
+
+
+def test_a_linear_form_at_the_ends_of_its_variance():
+    assert sg.expect("max(u, v)")(q=2, c=[1, 1 - 2.0**-50, -1]) == near(
+        np.sqrt(2 * np.array([0, 2.0**-50, 2]) / np.pi), rel=1e-12
+    )
+    assert sg.expect("tanh(u - v)^2")(q=1, c=[1, 1 - 2.0**-50]) == near([0, 2.0**-49], rel=1e-12)
+    assert sg.expect("sech(u - v)").evalf(q=1, c=1) == 1
+
+
+@settings(max_examples=12 * EFFORT)
+@given(
+    st.sampled_from(["u*v^2", "1", "u^3 - v", "(u - v)^2"]),
+    st.sampled_from(["tanh({})", "erf({})", "exp(-({})^2/4)", "cos({})"]),
+    st.sampled_from(["u - v", "u/2 + v/3 + 1", "v - u/4"]),
+    st.floats(0.2, 0.8),
+    st.floats(-0.9, 0.9),
+)
+def test_a_polynomial_times_a_function_of_a_linear_form(polynomial, function, form, variance, correlation):
+    text = f"({polynomial})*{function.format(form)}"
+    f = sp.lambdify(sp.symbols("u v"), sp.sympify(text))
+    expected = pair_mean(f, variance, 0.5, correlation)
+    assert sg.expect(text)(q1=variance, q2=0.5, c=correlation) == near(expected, rel=1e-8, abs=1e-10)
+
+
+def test_coordinates_and_means_inside_a_mean():
+    laws = sg.derive("tanh")
+    assert laws.formula("E[phi(u/sqrt(q))^2]")(q=[0.1, 7]) == near([laws.chi0(q=1)] * 2, rel=1e-12)
+    assert laws.formula("E[(u^2 - q)*phi(u)^2]")(q=2) == near(8 * laws.chi0.diff("q")(q=2), rel=1e-12)
+    assert laws.formula("E[(phi(u)^2 - chi0)^2]")(q=2) == near(laws.formula("Var[phi(u)^2]")(q=2), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["gelu", "tanh"])
+def test_formulas_in_place_of_coordinates(name):
+    laws = sg.derive(name)
+    twice = laws.chi0.subs(q=3 * laws.chi0.subs(q=2 * activity))
+    assert twice(activity=[0.1, 5]) == near(laws.chi0(q=3 * laws.chi0(q=[0.2, 10])), rel=1e-12)
+    slope = 6 * laws.chi0.diff("q")(q=3 * laws.chi0(q=2)) * laws.chi0.diff("q")(q=2)
+    assert agrees(twice.diff("activity").evalf(15, activity=1), slope, 11)
+    gain = laws.kernel.subs(q=2 * activity, c=overlap).diff("overlap").subs(overlap=1)
+    assert gain(activity=1) == near(laws.chi1(weight_var=2, q=2), rel=1e-12)
+    small = laws.xi.subs(q=2 * activity, c=1 - distance / (2 * activity))(activity=1, distance=1e-30)
+    assert small == near(1e-30 * gain(activity=1), rel=1e-10)
+
+
+@pytest.mark.parametrize("text", ["geglu", "tanh(x1)*sigmoid(x2)", "tanh(x1)*x2 + x1*erf(x2 - 1)", "sin(x1 + x2)"])
+def test_the_laws_of_a_gated_unit(text):
+    laws, inputs = sg.derive(text), (sg.symbols.x1, sg.symbols.x2)
+    gradient = [laws.phi.diff(name) for name in inputs]
+    hessian = [slope.diff(name) for slope in gradient for name in inputs]
+    for law, tensor in ((laws.chi0, [laws.phi]), (laws.chi1, gradient), (laws.chi2, hessian)):
+        square = sp.lambdify(inputs, sum(part**2 for part in tensor))
+        assert law(weight_var=1, q=0.4) == near(pair_mean(square, 0.4, 0.4, 0), rel=1e-9)
+    z, weights = np.polynomial.hermite_e.hermegauss(30)
+    a, b, a2, b2 = np.meshgrid(*[np.sqrt(0.4) * z] * 4, sparse=True)
+    phi, grid = sp.lambdify(inputs, laws.phi), np.einsum("i,j,k,l->ijkl", *[weights / weights.sum()] * 4)
+    expected = np.sum(grid * (phi(a, b) - phi(0.6 * a + 0.8 * a2, 0.6 * b + 0.8 * b2)) ** 2)
+    assert laws.xi(q=0.4, c=0.6) == near(expected, rel=1e-6)
+    assert laws.kernel.diff("c")(q=0.4, c=0.6) == near(0.4 * laws.derivative_kernel(q=0.4, c=0.6), rel=1e-11)
+    assert laws.xi(weight_var=1, q=0.4, distance=1e-30) == near(1e-30 * laws.chi1(weight_var=1, q=0.4), rel=1e-10)
+
+
+@pytest.mark.parametrize("name", ["relu", "elu", "mish", "hardshrink"])
+def test_many_hermite_coefficients_give_the_kernel(name):
+    laws = sg.derive(name)
+    values = laws.hermite_coefficients(200, q=[1, 30])
+    assert values.shape == (2, 200) and values[1, 5] == near(laws.hermite(5)(q=30), abs=1e-12)
+    assert values**2 @ 0.8 ** np.arange(200) == near(laws.kernel(q=[1, 30], c=0.8), rel=1e-12)
+
+
+def test_a_closed_form_is_at_home_in_sympy():
+    kernel = sg.derive("hardtanh").kernel
+    expected = kernel(q1=[1, 3], q2=2, c=0.3)
+    assert sp.lambdify([q1, q2, c], kernel.expr)(np.array([1, 3]), 2, 0.3) == near(expected, rel=1e-12)
+    assert float(sp.N(kernel.expr, subs={q1: 1, q2: 2, c: 0.3})) == near(expected[0], rel=1e-12)
+    chi0 = sg.derive("elu").chi0
+    assert agrees(chi0.evalf(40, q=sp.nsolve(chi0.expr - 1, q, 1, prec=40)), 1, 38)
+    kinked = sg.derive("relu(x^3 - x - 1)").chi0
+    for modules in (None, "math", "mpmath"):
+        assert float(sp.lambdify(q, kinked.expr, modules)(2)) == near(kinked(q=2), rel=1e-12)
+
+
+def test_a_formula_travels():
+    beta = sg.derive("elu").formula(BETA)
+    assert run_module(beta.code("numpy", name="beta"))["beta"](q=1.3) == near(3.119022636312738, rel=1e-12)
+    assert pickle.loads(pickle.dumps(beta.diff("q")))(q=1) == beta.diff("q")(q=1)
+    assert str(pickle.loads(pickle.dumps(beta.evalf(25, q="1.3")))) == "3.11902263631273831168431"
+    slope = run_module(sg.derive("relu").derivative_kernel.code("mpmath"))["derivative_kernel"]
+    assert slope(q1=1, q2=2, c=-1) == 0
