@@ -3,19 +3,18 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
 
-import mpmath
+from mpmath import MPContext, mpf
 
 
-def context(digits: int) -> Any:
+def context(digits: int) -> MPContext:
     """A context for this thread alone, so that mpmath's global precision is never touched. Do not change it."""
     return _context(digits, threading.get_ident())
 
 
 @lru_cache(maxsize=64)
-def _context(digits: int, thread: int) -> Any:
-    mp = mpmath.MPContext()
+def _context(digits: int, thread: int) -> MPContext:
+    mp = MPContext()
     mp.dps = digits
     for name in ("exp", "sinh", "cosh", "tanh", "sin", "cos", "erf"):
         setattr(mp, name, _saturating(mp, getattr(mp, name)))
@@ -30,13 +29,13 @@ def _context(digits: int, thread: int) -> Any:
     return mp
 
 
-def _saturating(mp: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+def _saturating(mp: MPContext, function: Callable[..., mpf]) -> Callable[..., mpf]:
     """mpmath needs as many bits as its argument is large, so a tower such as exp(exp(1e7)) would never return."""
     ceiling = mp.ldexp(1, 2000)
     return lambda z, **options: function(z if abs(z) < ceiling else mp.sign(z) * ceiling, **options)
 
 
-def _root_between(mp: Any, g: Callable[..., Any], lo: Any, hi: Any) -> Any:
+def _root_between(mp: MPContext, g: Callable[..., mpf], lo: mpf, hi: mpf) -> mpf:
     """mpmath stops where g is small and its steps short, so both are put on the scale of the bracket."""
     margin = mp.eps**0.8
     ends = (margin, 1 - margin)
@@ -44,7 +43,7 @@ def _root_between(mp: Any, g: Callable[..., Any], lo: Any, hi: Any) -> Any:
     if first * last >= 0:  # The root is within a rounding of one end.
         return lo if abs(first) < abs(last) else hi
 
-    def scaled(share: Any) -> Any:
+    def scaled(share: mpf) -> mpf:
         return g(lo + (hi - lo) * share) / (last - first)
 
     share = mp.findroot(scaled, ends, solver="anderson", verify=False)
@@ -53,7 +52,7 @@ def _root_between(mp: Any, g: Callable[..., Any], lo: Any, hi: Any) -> Any:
     return lo + (hi - lo) * share
 
 
-def _owens_t(mp: Any, h: Any, a: Any) -> Any:
+def _owens_t(mp: MPContext, h: mpf, a: mpf) -> mpf:
     """Owen's T by a series of positive terms, which for h = 0 is Euler's for the arctangent."""
     h = abs(h)
     if abs(a) > 1:
@@ -71,7 +70,7 @@ def _owens_t(mp: Any, h: Any, a: Any) -> Any:
     return a / (1 + a * a) * mp.exp(-level) * total / (2 * mp.pi)
 
 
-def _bivariate_normal_cdf(mp: Any, h: Any, k: Any, rho: Any) -> Any:
+def _bivariate_normal_cdf(mp: MPContext, h: mpf, k: mpf, rho: mpf) -> mpf:
     """To the working precision relative to Φ(max(h, k))."""
     spread = mp.sqrt((1 - rho) * (1 + rho))
     if h == 0 and k == 0:

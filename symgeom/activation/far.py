@@ -141,7 +141,7 @@ def _growth(exponent: sp.Expr, place: Interval = _FAR) -> int:
 
 
 def _largest(terms: Terms, place: Interval) -> sp.Expr:
-    return max(terms, key=functools.cmp_to_key(lambda a, b: _growth(a - b, place)), default=_ZERO)
+    return functools.reduce(lambda a, b: b if _growth(b - a, place) > 0 else a, terms or [_ZERO])
 
 
 def _scaled_sum(terms: Terms, ranges: Enclosure) -> Interval:

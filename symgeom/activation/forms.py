@@ -1,22 +1,23 @@
 """One tidy, numerically stable form for each smooth expression, and for its derivative."""
 
-from typing import Any
+from collections.abc import Callable
 
 import sympy as sp
 
 from symgeom.special import Phi, sigmoid, softplus
 from symgeom.symbols import x
 
+Rules = dict[type, Callable[[sp.Expr], sp.Expr]]
 # 1 + F(z) and 1 − F(z), written so that the tail keeps its digits.
-_ONE_PLUS: dict[type, Any] = {sp.erf: lambda z: 2 * Phi(sp.sqrt(2) * z), sp.tanh: lambda z: 2 * sigmoid(2 * z)}
-_ONE_MINUS: dict[type, Any] = {
+_ONE_PLUS: Rules = {sp.erf: lambda z: 2 * Phi(sp.sqrt(2) * z), sp.tanh: lambda z: 2 * sigmoid(2 * z)}
+_ONE_MINUS: Rules = {
     sp.erf: lambda z: 2 * Phi(-sp.sqrt(2) * z),
     sp.tanh: lambda z: 2 * sigmoid(-2 * z),
     sigmoid: lambda z: sigmoid(-z),
     Phi: lambda z: Phi(-z),
 }
 # F(z), written with F(−z).
-MIRRORED: dict[type, Any] = {
+MIRRORED: Rules = {
     sigmoid: lambda z: 1 - sigmoid(-z),
     Phi: lambda z: 1 - Phi(-z),
     softplus: lambda z: z + softplus(-z),

@@ -9,12 +9,15 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 import symgeom as sg
 from symgeom.cli.waiting import WAITING
+
+if TYPE_CHECKING:
+    from symgeom.display.document import Document
 
 PAGES = ("text", "latex", "markdown", "json")
 _BY_SUFFIX = {".tex": "latex", ".md": "markdown", ".json": "json", ".py": "numpy"}
@@ -22,6 +25,8 @@ _BY_SUFFIX = {".tex": "latex", ".md": "markdown", ".json": "json", ".py": "numpy
 LENIENT = {"ignore_unknown_options": True}
 _MAX_LINKS = 40  # as in Linux
 T = TypeVar("T")
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 
 class Number(click.ParamType):
@@ -29,7 +34,7 @@ class Number(click.ParamType):
 
     name = "number"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         from symgeom.activation.reading.reader import exact_number
 
         try:
@@ -38,8 +43,8 @@ class Number(click.ParamType):
             return str(exact_number(value, param.name if param and param.name else "the value").evalf(1100))
 
 
-def _all(*decorators: Callable[..., Any]) -> Callable[..., Any]:
-    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+def _all(*decorators: Decorator) -> Decorator:
+    def apply(function: Command) -> Command:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
@@ -47,7 +52,7 @@ def _all(*decorators: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
-def output_options(*formats: str) -> Callable[..., Any]:
+def output_options(*formats: str) -> Decorator:
     return _all(
         click.option(
             "--format",
@@ -70,7 +75,7 @@ activation = _all(
 )
 
 
-def variances(required: bool = True) -> Callable[..., Any]:
+def variances(required: bool = True) -> Decorator:
     return _all(
         click.option(
             "--weight-var", "--weight_var", type=Number(), required=required, help="Weights are N(0, this/fan-in)."
@@ -94,7 +99,7 @@ def read_laws(phi: str, settings: Iterable[str]) -> "sg.Laws":
     return sg.derive(phi).bind(assignments(settings))
 
 
-def describe(laws: "sg.Laws") -> dict[str, Any]:
+def describe(laws: "sg.Laws") -> dict[str, object]:
     return {"name": laws.activation.name, "phi": str(laws.phi), "parameters": laws.parameters}
 
 
@@ -108,7 +113,11 @@ def chosen_style(style: str | None, output: Path | None) -> str:
 
 
 def show(
-    page: Callable[[], Any], data: Callable[[], Any], style: str | None, output: Path | None, fragment: bool = False
+    page: Callable[[], "Document"],
+    data: Callable[[], object],
+    style: str | None,
+    output: Path | None,
+    fragment: bool = False,
 ) -> None:
     style = chosen_style(style, output)
     if style == "json":
@@ -164,7 +173,7 @@ def _replace(target: Path, data: bytes) -> None:
         os.replace(draft, target)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """JSON has no infinity, NaN or long numbers, so those become text."""
     if dataclasses.is_dataclass(value):
         value = vars(value)

@@ -25,7 +25,7 @@ class _Commands(click.Group):
         except OSError as error:
             _fail(error.strerror or str(error))
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             with WAITING.shown():
                 return super().invoke(ctx)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,13 +11,14 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symgeom.arguments import VARIANCES, check_names, coordinates, violations, with_both_variances
 from symgeom.errors import ArgumentError
 from symgeom.numerics.blueprint import Law
 from symgeom.numerics.float64.bounds import Point, picked
 from symgeom.numerics.float64.evaluator import Evaluator
-from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.floats import Array, Reals
 from symgeom.numerics.float64.means import Forecast, angle_of
 from symgeom.numerics.float64.one_value import one_value
 
@@ -29,7 +31,7 @@ _USUAL_VARIANCES = (1e-8, 1e8)
 WORKERS = min(os.cpu_count() or 1, 4)
 
 
-def real_array(value: Any, name: str) -> Array:
+def real_array(value: object, name: str) -> Array:
     """Of a tensor, the numbers that it holds, without their gradient."""
     try:
         array = np.asarray(_on_the_host(value))
@@ -57,13 +59,13 @@ def broadcast_shape(arrays: Mapping[str, Array]) -> tuple[int, ...]:
         raise ArgumentError(f"the shapes do not broadcast: {shapes}") from None
 
 
-def check_values(given: Mapping[str, Any]) -> None:
+def check_values(given: Point) -> None:
     for is_broken, message in violations(given):
         if is_broken.any():
             raise ArgumentError(message)
 
 
-def evaluate(law: Law, strict: bool = True, /, **arguments: Any) -> Any:
+def evaluate(law: Law, strict: bool = True, /, **arguments: ArrayLike | None) -> Array | np.float64:
     """Unless `strict`, a point that has no checked value gives NaN."""
     if (value := _of_numbers(law, arguments)) is not None:
         return np.float64(value)
@@ -103,7 +105,7 @@ def _of_numbers(law: Law, arguments: Mapping[str, object]) -> float | None:
     """The quick way for plain numbers. Whatever is amiss is left for the arrays to report."""
     given = {}
     for name, value in arguments.items():
-        if isinstance(value, float | int) and abs(value) < 1e300:
+        if isinstance(value, float | int) and abs(value) <= sys.float_info.max:
             given[name] = float(value)
         elif value is not None:
             return None
@@ -155,25 +157,25 @@ def _ordered(law: Law, at: Point) -> Point:
     return {**at, "q1": np.minimum(at["q1"], at["q2"]), "q2": np.maximum(at["q1"], at["q2"])}
 
 
-def _extremes(array: Array) -> tuple[Any, Any, bool]:
+def _extremes(array: Array) -> tuple[float, float, bool]:
     """Least and greatest, and whether there is a NaN."""
     if np.isnan(least := array.min()):
         return np.fmin.reduce(array, axis=None), np.fmax.reduce(array, axis=None), True
     return least, array.max(), False
 
 
-def _where(condition: Any, yes: Any, no: Any) -> Any:
+def _where(condition: Array, yes: Reals, no: Reals) -> Reals:
     return np.where(condition, yes, no) if condition.any() else no
 
 
-def _forecast(least: dict[str, Any], most: dict[str, Any], count: int, has_nan: bool) -> Forecast:
+def _forecast(least: Point, most: Point, count: int, has_nan: bool) -> Forecast:
     low, high = coordinates(least, _where), coordinates(most, _where)
     if np.isinf(high.get("q", 0)):
         raise ArgumentError("weight_var*activity + bias_var must be finite")
     spans = []
     for name in (name for name in VARIANCES if name in low):
         hi = float(high[name]) if high[name] > 0 else 1.0
-        spans.append((float(low[name]) if low[name] > 0 else min(hi, 1e-8), hi))
+        spans.append((float(low[name]) if low[name] > 0 else min(hi, _USUAL_VARIANCES[0]), hi))
     if not spans:  # The variances are computed from the arguments.
         return Forecast((_USUAL_VARIANCES,), count=count)
     if len(spans) == 2 and any(lo < hi for lo, hi in spans):  # The two inputs may be swapped.

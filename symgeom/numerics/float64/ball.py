@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Union, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from symgeom.numerics.float64.floats import EPS, FLOATS, Array, Reals, orthant_probability, orthant_tail
+from symgeom.numerics.float64.floats import EPS, FLOATS, FLOOR, Array, Reals, orthant_probability, orthant_tail
 
-TINY = 1e-320
+BallLike = Union["Ball", float]
+TINY = 1e-320  # what a result may lose to underflow
+NO_SIZE = -1e300  # the exponent of 0
+_FIRST_ORDER = 1e-3  # Up to this relative error, a first-order bound with a margin holds.
+_TAIL_ORTHANT = 1e-13  # Past this relative error, an orthant is worth a quadrature.
 _UNDERFLOWING = 1e-280  # Below this, the rounding error of a product would be no normal float.
 _LOG2 = math.log(2)
 # The head has 21 trailing zero bits, so that its multiples are exact.
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 
 
-def times_power_of_two(value: Any, shift: Any) -> Array:
+def times_power_of_two(value: ArrayLike, shift: ArrayLike) -> Array:
     return np.ldexp(value, np.fmin(np.fmax(shift, -3000), 3000).astype(np.int32))
 
 
@@ -26,22 +31,22 @@ class Ball:
     __slots__ = ("mid", "rad", "shift")
     __array_ufunc__ = None
 
-    def __init__(self, mid: Any, rad: Any = 0.0, shift: Any = None) -> None:
-        self.mid, self.rad, self.shift = mid, rad, shift
+    def __init__(self, mid: Reals, rad: Reals = 0.0, shift: Array | None = None) -> None:
+        self.mid, self.rad, self.shift = cast(Array, mid), cast(Array, rad), shift
 
     @staticmethod
-    def of(value: Any) -> "Ball":
+    def of(value: BallLike) -> "Ball":
         """A Python number is a rounded constant, unless it is a short binary fraction."""
         if isinstance(value, Ball):
             return value
-        value = np.float64(value)
-        return Ball(value, 0.0 if abs(value) < 2**22 and (value * 2**30).is_integer() else 2 * EPS * abs(value))
+        mid = np.float64(value)
+        return Ball(mid, 0.0 if abs(mid) < 2**22 and (mid * 2**30).is_integer() else 2 * EPS * abs(mid))
 
-    def normalised(self) -> "Ball":
+    def normalised(self) -> "Scaled":
         size = np.abs(self.mid) + np.where(np.isfinite(self.rad), self.rad, 0)
         exponent = np.frexp(size)[1]
-        shift = np.where(size == 0, -1e300, exponent if self.shift is None else exponent + self.shift)
-        return Ball(np.ldexp(self.mid, -exponent), np.ldexp(self.rad, -exponent), shift)
+        shift = np.where(size == 0, NO_SIZE, exponent if self.shift is None else exponent + self.shift)
+        return Scaled(np.ldexp(self.mid, -exponent), np.ldexp(self.rad, -exponent), shift)
 
     def flat(self, ceiling: int = 3000) -> "Ball":
         if self.shift is None:
@@ -53,16 +58,16 @@ class Ball:
     def __neg__(self) -> "Ball":
         return Ball(-self.mid, self.rad, self.shift)
 
-    def __add__(self, other: Any) -> "Ball":
+    def __add__(self, other: BallLike) -> "Ball":
         a, b, shift = self, Ball.of(other), None
         if a.shift is not None or b.shift is not None:
-            a, b = a.normalised(), b.normalised()
-            shift = np.maximum(a.shift, b.shift)
-            a, b = (Ball(*(times_power_of_two(part, s.shift - shift) for part in (s.mid, s.rad))) for s in (a, b))
+            both = a.normalised(), b.normalised()
+            shift = np.maximum(both[0].shift, both[1].shift)
+            a, b = (Ball(*(times_power_of_two(part, s.shift - shift) for part in (s.mid, s.rad))) for s in both)
         mid = a.mid + b.mid
         return Ball(mid, a.rad + b.rad + EPS * np.abs(mid), shift)
 
-    def __mul__(self, other: Any) -> "Ball":
+    def __mul__(self, other: BallLike) -> "Ball":
         a, b = self, Ball.of(other)
         mid = a.mid * b.mid
         shift = a.shift if b.shift is None else b.shift if a.shift is None else a.shift + b.shift
@@ -70,15 +75,15 @@ class Ball:
             return Ball(mid, a.rad * abs(other), shift)
         size = np.abs(mid)
         if (is_tiny := size < _UNDERFLOWING).any() and (is_tiny & (a.mid != 0) & (b.mid != 0)).any():
-            a, b = a.normalised(), b.normalised()
-            mid, shift = a.mid * b.mid, a.shift + b.shift
+            a, b = both = a.normalised(), b.normalised()
+            mid, shift = a.mid * b.mid, both[0].shift + both[1].shift
             size = np.abs(mid)
         return Ball(mid, (np.abs(a.mid) + a.rad) * b.rad + np.abs(b.mid) * a.rad + EPS * size, shift)
 
-    def __truediv__(self, other: Any) -> "Ball":
+    def __truediv__(self, other: BallLike) -> "Ball":
         return self * Ball.of(other) ** -1
 
-    def __pow__(self, exponent: Any) -> "Ball":
+    def __pow__(self, exponent: BallLike) -> "Ball":
         if isinstance(exponent, Ball):
             return BALLS.exp(BALLS.log(self) * exponent)
         base, size = self, np.abs(self.mid)
@@ -89,45 +94,52 @@ class Ball:
         mid = base.mid**exponent if roundings == 1 else np.power(base.mid, float(exponent))
         relative = np.where(base.rad == 0, 0, base.rad / np.abs(base.mid))
         rad = np.abs(mid) * (abs(exponent) * relative * (1 + (2 + abs(exponent)) * relative) + roundings * EPS)
-        if np.count_nonzero(relative > 1e-3):
+        if np.count_nonzero(relative > _FIRST_ORDER):
             wide = (np.abs(base.mid) + base.rad) ** float(exponent) if exponent > 0 else np.inf
-            rad = np.where(relative > 1e-3, wide, rad)
+            rad = np.where(relative > _FIRST_ORDER, wide, rad)
         if 4 * exponent % 1 != 0:  # The exponent itself is rounded.
             rad = rad + np.abs(mid * exponent) * EPS * np.abs(np.log(size + TINY))
         if base.shift is None:
             return Ball(mid, rad)
-        shift = np.clip(base.shift * exponent, -1e300, 1e300)
+        shift = np.clip(base.shift * exponent, NO_SIZE, -NO_SIZE)
         carry = np.exp2(shift - np.floor(shift))
         if exponent % 1:
-            rad = rad + np.abs(mid) * EPS * (2 + (4 * exponent % 1 != 0) * np.minimum(np.abs(shift), 1e15))
+            rad = rad + np.abs(mid) * EPS * (2 + (4 * exponent % 1 != 0) * np.minimum(np.abs(shift), 1 / EPS))
         return Ball(mid * carry, rad * carry, np.floor(shift))
 
-    def __rpow__(self, base: Any) -> "Ball":
+    def __rpow__(self, base: BallLike) -> "Ball":
         return Ball.of(base) ** self
 
-    def __sub__(self, other: Any) -> "Ball":
+    def __sub__(self, other: BallLike) -> "Ball":
         return self + -Ball.of(other)
 
-    def __rsub__(self, other: Any) -> "Ball":
+    def __rsub__(self, other: BallLike) -> "Ball":
         return -self + other
 
-    def __rtruediv__(self, other: Any) -> "Ball":
+    def __rtruediv__(self, other: BallLike) -> "Ball":
         return self**-1 * other
 
     __radd__, __rmul__ = __add__, __mul__
 
 
-def _argument(value: Any) -> Ball:
+class Scaled(Ball):
+    """A ball that is sure to have a shift."""
+
+    __slots__ = ()
+    shift: Array
+
+
+def _argument(value: BallLike) -> Ball:
     """As the argument of a function, a huge value may saturate: whatever is done to it next saturates too."""
     z = Ball.of(value).flat(ceiling=990)
-    is_vague = z.rad > 1e-3 * np.maximum(1, np.abs(z.mid))
+    is_vague = z.rad > _FIRST_ORDER * np.maximum(1, np.abs(z.mid))
     return Ball(z.mid, np.where(is_vague, np.inf, z.rad)) if np.count_nonzero(is_vague) else z
 
 
-def _smooth(name: str, steepest: Callable[[Array, Array], Array], roundings: int = 3) -> Any:
+def _smooth(name: str, steepest: Callable[[Array, Array], Array], roundings: int = 3) -> staticmethod:
     """`steepest` bounds the slope within a radius of a point."""
 
-    def function(value: Any) -> Ball:
+    def function(value: BallLike) -> Ball:
         z = _argument(value)
         mid = getattr(FLOATS, name)(z.mid)
         rad = roundings * EPS * np.abs(mid)
@@ -179,14 +191,14 @@ class Balls:
     _log1p = _smooth("log1p", lambda z, r: 1 / np.maximum(1 + z - r, 0))
     _expm1 = _smooth("expm1", lambda z, r: np.exp(z + r))
 
-    def abs(self, value: Any) -> Ball:
+    def abs(self, value: BallLike) -> Ball:
         z = Ball.of(value)
         return Ball(np.abs(z.mid), z.rad, z.shift)
 
-    def sqrt(self, value: Any) -> Ball:
+    def sqrt(self, value: BallLike) -> Ball:
         return Ball.of(value) ** 0.5
 
-    def exp(self, value: Any) -> Ball:
+    def exp(self, value: BallLike) -> Ball:
         z = _argument(value)
         is_large = np.abs(z.mid) > 60
         if not np.count_nonzero(is_large):
@@ -202,53 +214,53 @@ class Balls:
         relative = np.where(doubt < np.inf, np.expm1(np.minimum(doubt, 1)), np.inf)
         return Ball(mid, mid * (relative + 3 * EPS), shift)
 
-    def log(self, value: Any) -> Ball:
+    def log(self, value: BallLike) -> Ball:
         z = Ball.of(value)
         mid, offset = np.log(z.mid), 0.0 if z.shift is None else z.shift * _LOG2
         relative = z.rad / np.abs(z.mid)
         rounding = 2 * EPS * (np.abs(mid) + np.abs(offset))
         return Ball(mid + offset, np.where(relative > 0.5, np.inf, relative / (1 - relative) + rounding))
 
-    def log1p(self, value: Any) -> Ball:
+    def log1p(self, value: BallLike) -> Ball:
         z = Ball.of(value)
         return self._log1p(z) if z.shift is None else _choose(z.flat().mid < 1, self._log1p(z), self.log(z + 1))
 
-    def expm1(self, value: Any) -> Ball:
+    def expm1(self, value: BallLike) -> Ball:
         z = _argument(value)
         return _choose(z.mid < 60, self._expm1(z), self.exp(z) - 1) if np.count_nonzero(z.mid >= 60) else self._expm1(z)
 
-    def sinh(self, value: Any) -> Ball:
+    def sinh(self, value: BallLike) -> Ball:
         return (self.expm1(value) - self.expm1(-value)) * 0.5
 
-    def cosh(self, value: Any) -> Ball:
+    def cosh(self, value: BallLike) -> Ball:
         return (self.exp(value) + self.exp(-value)) * 0.5
 
-    def sech(self, value: Any) -> Ball:
+    def sech(self, value: BallLike) -> Ball:
         decay = self.exp(-self.abs(value))
         return decay * (2 / (1 + decay.flat() * decay.flat()))
 
-    def sigmoid(self, value: Any) -> Ball:
+    def sigmoid(self, value: BallLike) -> Ball:
         z = _argument(value)
         decay = self.exp(-self.abs(z))
         return _choose(z.mid < 0, decay, Ball(1.0)) / (1 + decay.flat())
 
-    def softplus(self, value: Any) -> Ball:
+    def softplus(self, value: BallLike) -> Ball:
         z = _argument(value)
         decay = self.exp(-self.abs(z))
         ramp = _choose(z.mid > -z.rad, Ball(np.maximum(z.mid, 0), z.rad), Ball(0.0))
         return _choose(z.mid < -40, decay, ramp + self._log1p(decay))
 
-    def Phi(self, value: Any) -> Ball:
+    def Phi(self, value: BallLike) -> Ball:
         z = _argument(value)
         size = np.abs(z.mid)
         mills = special.erfcx(size / math.sqrt(2)) / 2
         tail = self.exp(z * z * -0.5) * Ball(mills, mills * (z.rad / np.maximum(size, 1) + 10 * EPS))
         return _choose(z.mid < 0, tail, 1 - tail.flat())
 
-    def Phi2(self, h: Any, k: Any, rho: Any) -> Ball:
+    def Phi2(self, h: BallLike, k: BallLike, rho: BallLike) -> Ball:
         return self.orthant(h, k, rho, 1 - Ball.of(rho), 1 + Ball.of(rho))
 
-    def orthant(self, *values: Any) -> Ball:
+    def orthant(self, *values: BallLike) -> Ball:
         """Φ2 of h, k and ρ, given 1 − ρ and 1 + ρ too."""
         h, k, rho, below, above = map(_argument, values)
         mid, rad = np.atleast_1d(*orthant_probability(h.mid, k.mid, below.mid, above.mid, bounded=True))
@@ -257,7 +269,9 @@ class Balls:
         low, high, r = np.broadcast_arrays(np.minimum(h.mid, k.mid), np.maximum(h.mid, k.mid), rho.mid, mid)[:3]
         if (
             self._sharpens
-            and (rows := (rad > 1e-13 * mid + 1e-300) & (r < 0) & (r > -1) & (low <= 0) & (high <= r * low)).any()
+            and (
+                rows := (rad > _TAIL_ORTHANT * mid + FLOOR) & (r < 0) & (r > -1) & (low <= 0) & (high <= r * low)
+            ).any()
         ):
             mid[rows], rad[rows] = orthant_tail(low[rows], high[rows], r[rows])
             rho_error = np.where(rows, np.maximum(rho_error, rho.rad), rho_error)
@@ -271,7 +285,7 @@ class Balls:
         density = height * np.exp(-(_least(given, doubt) ** 2) / 2) / (6 * spread * np.sqrt(np.maximum(1 - slack, 0)))
         return Ball(mid, rad + np.where(rho_error == 0, 0, density * rho_error))
 
-    def near_zero(self, x: Ball, direct: Any, coefficients: list[Any]) -> Ball:
+    def near_zero(self, x: Ball, direct: BallLike, coefficients: list[BallLike]) -> Ball:
         """At an exact x, replace a value that has cancelled by its Taylor polynomial, if that is sharper and agrees."""
         direct, size = Ball.of(direct), np.abs(x.mid)
         if not np.count_nonzero(size < 1):

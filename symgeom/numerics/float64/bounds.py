@@ -7,15 +7,19 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symgeom.arguments import VARIANCES, Kind
 from symgeom.numerics.blueprint import Branch, Law
-from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball
-from symgeom.numerics.float64.floats import EPS, FLOATS, Array
+from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball, BallLike, Balls
+from symgeom.numerics.float64.floats import EPS, FLOATS, Array, Reals
 
-Point = Mapping[str, Any]
+Point = Mapping[str, Any]  # each an array or a number
+Route = Callable[..., BallLike]
 UNDERFLOW = 1e-300  # An error this small is always allowed.
 CLOSE = 0.99  # Past this |c|, the form for close inputs is used.
+_JUST_INSIDE = (1e-100, 1e-140)  # gaps from c = ±1 whose squares are still floats
+TREND = 1e3  # Between two such extreme points, a change by this factor is a power's, and goes on.
 _SURVEY_EDGES = np.array([1, 0.7, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11, 1e-14, 1e-16, 0])
 
 
@@ -23,11 +27,11 @@ def point_count(at: Point) -> int:
     return len(next(iter(at.values())))
 
 
-def spread_out(value: Any, shape: tuple[int, ...]) -> Array:
+def spread_out(value: ArrayLike, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(np.asarray(value, float), shape).reshape(-1)
 
 
-def subset(at: Point, rows: Any) -> Point:
+def subset(at: Point, rows: Array | slice) -> Point:
     return {name: value[rows] for name, value in at.items()}
 
 
@@ -36,7 +40,7 @@ def picked(at: Point, shape: tuple[int, ...], rows: Array) -> Point:
     return {name: np.broadcast_to(value, shape).flat[rows] for name, value in at.items()}
 
 
-def with_error(route: Callable[..., Any], arithmetic: Any, at: Point, c_is_exact: bool) -> Array:
+def with_error(route: Route, arithmetic: Balls, at: Point, c_is_exact: bool) -> Array:
     """Value and error bound, stacked. Unless c is exact, it is only as good as 1 − c and 1 + c say."""
     balls = {name: Ball(value) for name, value in at.items()}
     if "one_minus_c" in at:
@@ -69,24 +73,24 @@ def _finite(result: Array) -> Array:
     return result
 
 
-def _up_to_the_edge(close: Callable[..., Any], at: Point, c_is_exact: bool, is_bounded: bool) -> Array:
+def _up_to_the_edge(close: Route, at: Point, c_is_exact: bool, is_bounded: bool) -> Array:
     """At c = ±1 a formula may be 0/0, so it is read just inside. Unless the law is bounded, the trend must agree."""
 
     def inside(part: Point, gap: float) -> Array:
         moved = {name: np.where(part[name] == 0, gap, part[name]) for name in ("one_minus_c", "one_plus_c")}
         return _finite(with_error(close, BALLS, {**part, **moved}, c_is_exact))
 
-    result = inside(at, 1e-100)
+    result = inside(at, _JUST_INSIDE[0])
     if not is_bounded and (rows := (at["one_minus_c"] == 0) | (at["one_plus_c"] == 0)).any():
-        (near, error), (nearer, nearer_error) = result[:, rows], inside(subset(at, rows), 1e-140)
-        grows = np.abs(nearer) - nearer_error > 1e3 * (np.abs(near) + error)
+        (near, error), (nearer, nearer_error) = result[:, rows], inside(subset(at, rows), _JUST_INSIDE[1])
+        grows = np.abs(nearer) - nearer_error > TREND * (np.abs(near) + error)
         error = np.where(grows, 0, error + nearer_error + np.abs(nearer - near))
         result[:, rows] = np.where(grows, np.copysign(np.inf, nearer), nearer), error
     return result
 
 
 def promised_error(
-    law: Law, branch: Branch, at: Point, value: Array, error: Any = np.inf, run: Callable[..., Array] | None = None
+    law: Law, branch: Branch, at: Point, value: Array, error: Reals = np.inf, run: Callable[..., Array] | None = None
 ) -> Array:
     """The scale costs time, so it is left out where the value alone covers `error`. `run` evaluates one in means."""
     allowed = law.tolerance * np.abs(value) + UNDERFLOW
@@ -101,7 +105,7 @@ def promised_error(
 class SafeRegion:
     """Variances, and least distance of c from ±1, at which this closed form is accurate in plain float64."""
 
-    closed: Callable[..., Any]
+    closed: Callable[..., Array]
     lo: float
     hi: float
     edge: float
@@ -109,12 +113,12 @@ class SafeRegion:
     def covers(self, span: tuple[float, float], edge: float) -> bool:
         return self.edge <= edge and self.lo <= span[0] and span[1] <= self.hi
 
-    def excludes(self, at: Point) -> Any:
+    def excludes(self, at: Point) -> Array:
         """NaN counts as outside."""
         bounds = [(at[name], self.lo, self.hi) for name in VARIANCES if name in at]
         bounds += [(at[name], self.edge, 3) for name in ("one_minus_c", "one_plus_c") if name in at]
         bounds += [(at[name], 0, np.inf) for name in ("weight_var",) if name in at]
-        inside: Any = np.True_
+        inside = np.array(True)
         for value, lo, hi in bounds:
             inside = inside & (value >= lo) & (value <= hi)
         return ~inside

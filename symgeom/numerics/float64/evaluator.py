@@ -2,9 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,9 @@ from symgeom.arguments import VARIANCES, Kind
 from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
 from symgeom.numerics.blueprint import VANISHING, Branch, Law
 from symgeom.numerics.float64.bounds import (
+    TREND,
     Point,
+    Route,
     SafeRegion,
     closed_form,
     picked,
@@ -27,6 +27,7 @@ from symgeom.numerics.float64.floats import FLOATS, Array
 from symgeom.numerics.float64.means import Forecast, Means, VaryingParameters
 from symgeom.numerics.float64.one_value import one_value
 
+_SETTLED = 1e-14  # Two values this near, beyond their errors, are one limit.
 _FEW = 8  # points, which are quicker one by one than as an array
 _WORTH_SURVEYING = 3000  # points, which cost as much as the survey's own grid
 _WIDEST_SURVEY = 1e20  # over which that grid is still fine enough
@@ -146,12 +147,14 @@ class Evaluator:
         for by_table, route in itertools.product((True, False)[: 1 + self.law.can_cancel], branch.integrals):
             if not is_open.any():
                 break
-            rows: Any = slice(None) if is_open.all() else np.flatnonzero(is_open)
+            rows: Array | slice = slice(None) if is_open.all() else np.flatnonzero(is_open)
             part = subset(at, rows)
             found = self._by_parameters(route, part, by_table)
             is_checked = np.isfinite(found[1]) & (np.isfinite(found[0]) | (found[1] == 0))
             if not self.law.signed:
-                is_checked &= found[1] <= promised_error(self.law, branch, part, *found, self._by_parameters)
+                is_checked &= found[1] <= promised_error(
+                    self.law, branch, part, found[0], found[1], self._by_parameters
+                )
             result[:, rows] = np.where(
                 is_checked & ~(result[1, rows] < found[1]) | ~(is_good[rows] | is_checked), found, result[:, rows]
             )
@@ -159,7 +162,7 @@ class Evaluator:
             is_open[rows] = ~is_checked | self.law.signed & (found[1] > self.law.tolerance * np.abs(found[0]))
         return result, is_good
 
-    def _by_parameters(self, route: Callable[..., Any], at: Point, by_table: bool = True) -> Array:
+    def _by_parameters(self, route: Route, at: Point, by_table: bool = True) -> Array:
         """All points at once, unless they share a few values of the parameters or a two-point mean needs them apart."""
         varying = {name: at[name] for name in self.law.parameters if np.ptp(at[name])}
         columns = list(varying.values())
@@ -171,7 +174,7 @@ class Evaluator:
             result[:, rows] = self._with_means(route, subset(at, rows), {}, by_table)
         return result
 
-    def _with_means(self, route: Callable[..., Any], at: Point, varying: dict[str, Array], by_table: bool) -> Array:
+    def _with_means(self, route: Route, at: Point, varying: dict[str, Array], by_table: bool) -> Array:
         parameters = {name: None if name in varying else float(at[name][0]) for name in self.law.parameters}
         means = self._means.get(key := tuple(parameters.values())) or Means(self.forecast, parameters)
         if len(self._means) < _MOST_KEPT:
@@ -186,14 +189,14 @@ class Evaluator:
             for small in VANISHING
         ]
         ((near, near_error), near_is_good), ((nearer, error), is_good) = estimates
-        is_zero = (np.abs(nearer) <= np.maximum(error, 1e-3 * np.abs(near))) & (error <= 2 * near_error)
-        is_settled = (np.abs(nearer - near) <= error + near_error + 1e-14 * np.abs(near)) & (error <= 2 * near_error)
-        is_infinite = np.abs(nearer) - error > 1e3 * (np.abs(near) + near_error)
+        is_zero = (np.abs(nearer) <= np.maximum(error, np.abs(near) / TREND)) & (error <= 2 * near_error)
+        is_settled = (np.abs(nearer - near) <= error + near_error + _SETTLED * np.abs(near)) & (error <= 2 * near_error)
+        is_infinite = np.abs(nearer) - error > TREND * (np.abs(near) + near_error)
         trends = [np.isinf(nearer) | is_infinite, is_zero, is_settled]
         value = np.select(trends, [np.copysign(np.inf, nearer), 0, nearer], np.nan)
         return value, is_good & near_is_good & ~np.isnan(value)
 
-    def _refuse(self, kind: type[SymgeomError], reason: str, at: Point, where: Any) -> None:
+    def _refuse(self, kind: type[SymgeomError], reason: str, at: Point, where: Array | bool) -> None:
         if self.strict:
             row = int(np.argmax(where))
             shown = [

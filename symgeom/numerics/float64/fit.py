@@ -4,17 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft
 
-from symgeom.numerics.float64.floats import EPS, Array, Reals
+from symgeom.numerics.float64.floats import EPS, FLOOR, Array, Reals
 
+Spacing = Literal["log", "linear", "square"]
 _WORTH_NARROWING = 30_000  # points, which then repay a new fit on the box that they fill
 _CHUNK = 4096  # points, whose polynomials fit in the cache
-_ENVELOPE_TERMS = 8
+_ENVELOPE_TERMS = 8  # enough to take out the growth, and far too few to follow noise
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,19 @@ class Axis:
 
     lo: float
     hi: float
-    spacing: Literal["log", "linear", "square"]
+    spacing: Spacing
 
-    def _stretched(self, points: Reals) -> Reals:
+    def _stretched(self, points: Array) -> Array:
         if self.spacing == "log":
             return np.log(points / self.lo)
         return points - self.lo if self.spacing == "linear" else (points - self.lo) * (points + self.lo)
 
     @cached_property
     def width(self) -> float:
-        return float(self._stretched(np.float64(self.hi)))
+        return float(self._stretched(np.asarray(self.hi)))
 
     def to_unit(self, points: Reals) -> Array:
-        return self._stretched(points) * (2 / self.width) - 1
+        return self._stretched(cast(Array, points)) * (2 / self.width) - 1
 
     def from_unit(self, unit: Array) -> Array:
         offset = (unit + 1) * (self.width / 2)
@@ -46,7 +47,7 @@ class Axis:
     def nodes(self, count: int = 24, thrifty: bool = True) -> Array:
         """Gaussian means are analytic for |Im log q| < π/2, which mostly fixes how fast their coefficients fall."""
         if self.spacing == "log" and thrifty:
-            count = min(count, 3 + math.ceil(33 / math.asinh(4.5 / max(self.width, 1e-300))))
+            count = min(count, 3 + math.ceil(33 / math.asinh(4.5 / max(self.width, FLOOR))))
         return self.from_unit(-chebyshev.chebpts1(count if self.width > 0 else 1))
 
     def halves(self) -> tuple["Axis", "Axis"]:
@@ -120,7 +121,7 @@ class Fit:
         """Without the compression."""
         series = self._coefficients
         for axis, value in zip(self._axes[:-1], point, strict=False):
-            angle = math.acos(min(max(axis.to_unit(value), -1), 1))
+            angle = math.acos(min(max(float(axis.to_unit(value)), -1), 1))
             series = (series.T @ np.cos(angle * np.arange(len(series)))).T
         return float(chebyshev_sum(series.tolist(), float(self._axes[-1].to_unit(point[-1]))))
 

@@ -16,6 +16,7 @@ from symgeom.numerics.blueprint import ELEMENTARY
 Array = NDArray[Any]
 Reals = Array | np.float64 | float
 EPS = 2.0**-53
+FLOOR = 1e-305  # An error this small is underflow; and a divisor is kept from 0 by it.
 # How many nodes Owen's T needs up to a given h·a, or a. Past the last value, its integrand has died away.
 _OWEN_NODES = ((1e-8, 1), (1.5, 11), (3.0, 13), (5.0, 16), (8.6, 22))
 _OWEN_CHUNK = 2048  # A chunk of points times the nodes stays in the cache.
@@ -39,7 +40,7 @@ def composite_rule(order: int, edges: Array) -> tuple[Array, Array]:
 def _owens_t(far: Array, near: Array) -> Array:
     """T(far, near/far) for 0 ≤ near ≤ far, as a sum of positive terms. SciPy's can be 400 roundings off."""
     near = np.minimum(near, _OWEN_NODES[-1][0])
-    slope = near / np.maximum(far, 1e-300)
+    slope = near / np.maximum(far, FLOOR)
     most = np.fmax.reduce(np.maximum(near, slope), axis=None)
     squares, weights = _owen_rule(next((count for reach, count in _OWEN_NODES if not most > reach), 1))
     rates, bends, total = (near * near * -0.5).ravel(), (slope * slope).ravel(), np.empty(slope.size)
@@ -84,7 +85,8 @@ def orthant_probability(h: Reals, k: Reals, below: Reals, above: Reals, bounded:
     """P(X < h, Y < k) by Owen's formula, given 1 − ρ and 1 + ρ; and its rounding error, if `bounded`."""
     spread, turn = np.sqrt(below * above), _sign(np.greater(below, above))
     gap = -turn * np.minimum(below, above)
-    value, error = np.asarray((h >= 0) & (k >= 0), float), 0.0
+    value = np.asarray((h >= 0) & (k >= 0), float)
+    error: Reals = 0.0
     for own, other in ((h, k), (k, h)):
         offset = (other + turn * own) + gap * own  # k − ρh, without the cancellation that it has near ρ = ±1
         start = np.where(offset == 0, 0, offset / spread)
@@ -106,10 +108,10 @@ def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
     steps = length[:, None] * nodes
     values = np.exp(-((h[:, None] - steps) ** 2) / 2) * special.ndtr(given[:, None] + (rho / spread)[:, None] * steps)
     total = values @ weights * length / math.sqrt(2 * math.pi)
-    return total, total * EPS * (100 + 2 * h * h + 3 * np.abs(given) * (np.abs(k) + np.abs(h)) / spread) + 1e-305
+    return total, total * EPS * (100 + 2 * h * h + 3 * np.abs(given) * (np.abs(k) + np.abs(h)) / spread) + FLOOR
 
 
-def _sech(z: Any) -> Array:
+def _sech(z: Reals) -> Array:
     decay = np.exp(-np.abs(z))
     return 2 * decay / (1 + decay * decay)
 

@@ -4,18 +4,18 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial, wraps
-from typing import Any
 
 import numpy as np
 
-from symgeom.numerics.float64.ball import BALLS, Ball, Balls
-from symgeom.numerics.float64.fit import Axis
-from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.ball import BALLS, Ball, BallLike, Balls
+from symgeom.numerics.float64.fit import Axis, Spacing
+from symgeom.numerics.float64.floats import FLOOR, Array, Reals
 from symgeom.numerics.float64.pair import correlate, milliseconds
 from symgeom.numerics.float64.quadrature import SPREAD_TOLERANCE, Function, spread
 from symgeom.numerics.float64.single import ROUNDED, TOLERANCE, Maker, OnePoint
-from symgeom.numerics.float64.table import FLOOR, Source, Table, checked
+from symgeom.numerics.float64.table import Source, Table, checked
 
+_LEAST_ANGLE = 1e-30  # The spread is by then a pure power of the angle, which could underflow.
 _PAIR_BATCH = 48  # points whose profiles are made together
 _WIDE_PARAMETER = 8  # A positive parameter that spans more than this factor is tabulated by its logarithm.
 
@@ -39,7 +39,7 @@ class Forecast:
         return min(lo for lo, _ in self.variances), max(hi for _, hi in self.variances)
 
 
-def angle_of(one_minus_c: Any, one_plus_c: Any) -> Array:
+def angle_of(one_minus_c: Reals, one_plus_c: Reals) -> Array:
     """arccos |c|."""
     return 2 * np.arcsin(np.sqrt(np.minimum(one_minus_c, one_plus_c) / 2))
 
@@ -48,9 +48,9 @@ def _of_rounded(method: Callable[..., Ball]) -> Callable[..., Ball]:
     """For arguments that are computed: their errors move the mean, by as much as it changes when they are added."""
 
     @wraps(method)
-    def mean(self: "Means", *arguments: Any) -> Ball:
+    def mean(self: "Means", *arguments: Maker | BallLike) -> Ball:
         makers = [argument for argument in arguments if callable(argument)]
-        balls = [Ball.of(argument).flat() for argument in arguments[len(makers) :]]
+        balls = [Ball.of(argument).flat() for argument in arguments if not callable(argument)]
         mids = np.broadcast_arrays(*(np.atleast_1d(np.maximum(ball.mid, 0)) for ball in balls))
         found = method(self, *makers, *mids)
         for index, ball in enumerate(balls):
@@ -121,7 +121,7 @@ class Means(Balls):
         def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:
             if side < 0:
                 return spread(f, slope, at[0], theta, side)
-            theta = max(theta, 1e-30)
+            theta = max(theta, _LEAST_ANGLE)
             result = spread(f, slope, at[0], theta, side)
             return np.where(np.abs(result) < FLOOR, 0, result) / theta**power
 
@@ -138,7 +138,7 @@ class Means(Balls):
         is_foreseen = len(variances) == len(self.forecast.variances)
         spans = self.forecast.variances if is_foreseen else [self.forecast.span] * len(variances)
         # Without a kink the mean is an even function of the angle.
-        spacing: Any = "linear" if mean.f.integrand.breaks or mean.g.integrand.breaks else "square"
+        spacing: Spacing = "linear" if mean.f.integrand.breaks or mean.g.integrand.breaks else "square"
         angles = Axis(0.0, math.pi / 2, spacing) if angle is None else Axis(angle, angle, "linear")
         axes = (*(Axis(*span, "log") for span in spans), angles)
         is_negative = (below > above) & (not mean.ignores_side)

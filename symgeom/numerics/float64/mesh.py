@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from symgeom.numerics.blueprint import Integrand, Piece
-from symgeom.numerics.float64.ball import BALLS, Ball, times_power_of_two
+from symgeom.numerics.float64.ball import BALLS, NO_SIZE, Ball, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, Array, gauss_legendre
 
 ORDER = 20
@@ -30,6 +30,8 @@ LEAST_EXPONENT = -1100  # of 2, below which a value underflows
 MAX_PANELS = 40_000  # for one variance: a tenth of a second
 _MAX_ROUNDS = 400  # of halving, which a singular end may need
 _MAX_QUARTERINGS, _QUARTERS = 60, np.linspace(0, 1, 5)[:, None]  # in the search for features
+_STEEP = 30  # bits gained from one node to the next
+_CONVERGED = 1e-10  # A tail this small shows that the series falls quickly.
 _TARGET = 1e-15  # the share of the whole that one panel may get wrong
 _NARROWEST = 1e-13  # for its place: the nodes of a narrower panel would run together
 
@@ -78,7 +80,7 @@ class Mesher:
         owner, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
         lo, hi = edges[owner, column], edges[owner, column + 1]
         kept: list[tuple[Array, ...]] = []
-        kept_top, mass, work = np.full(count, -1e300), np.zeros(count), np.zeros(count)
+        kept_top, mass, work = np.full(count, NO_SIZE), np.zeros(count), np.zeros(count)
         for round_number in range(_MAX_ROUNDS):
             s = deviations[owner]
             width = (hi - lo) / s
@@ -141,19 +143,19 @@ class Mesher:
         u = lo[:, None] + offsets
         mid, rad, shift = np.empty_like(u), np.empty_like(u), np.zeros_like(u)
         piece_of = sum((lo >= _owned(place.mid, owner) for place in self._breaks), np.zeros(len(lo), int))
-        for index in np.flatnonzero(np.bincount(piece_of)):
+        for index in np.flatnonzero(np.bincount(piece_of)).tolist():
             rows = piece_of == index if self._breaks else slice(None)
             ball = Ball.of(self._integrand(owner[rows]).pieces[index].value(Ball(u[rows])))
             mid[rows], rad[rows], shift[rows] = ball.mid, ball.rad, 0 if ball.shift is None else ball.shift
         exponent = (u / s[:, None]) ** 2 / (-2 * norm)
-        ball = (Ball(mid, rad, shift) * BALLS.exp(Ball(exponent, -EPS * exponent))).normalised()
-        top = ball.shift.max(axis=1)
-        scale = times_power_of_two(1.0, ball.shift - top[:, None])
-        values, noise = ball.mid * scale, ball.rad * scale
+        weighted = (Ball(mid, rad, shift) * BALLS.exp(Ball(exponent, -EPS * exponent))).normalised()
+        top = weighted.shift.max(axis=1)
+        scale = times_power_of_two(1.0, weighted.shift - top[:, None])
+        values, noise = weighted.mid * scale, weighted.rad * scale
         # A node is rounded; under a sharp feature away from 0 that matters, so move each value back along its slope.
         values -= (values @ _TO_SLOPES) * ((u - lo[:, None] - offsets) / (hi - lo)[:, None])
-        climbs = (ball.shift[:, 1:] - ball.shift[:, :-1]) * np.sign(hi)[:, None]
-        return values, noise, top, ((climbs > 30) & (climbs < 1e250)).any(axis=1)
+        climbs = (weighted.shift[:, 1:] - weighted.shift[:, :-1]) * np.sign(hi)[:, None]
+        return values, noise, top, ((climbs > _STEEP) & (climbs < -NO_SIZE / 2)).any(axis=1)
 
     def _integrand(self, owner: Array) -> Integrand:
         return self._of_owners(owner) if self._of_owners else self.integrand
@@ -206,4 +208,4 @@ def tails_of(values: Array) -> Array:
 
 def misintegrated(tail: Array, size: Array | float) -> Array:
     """Gauss's rule is exact to twice the degree, so a mean suffers far less from a small tail than a value does."""
-    return tail * np.where(tail < 1e-10 * size, 0.1, 0.5)
+    return tail * np.where(tail < _CONVERGED * size, 0.1, 0.5)

@@ -6,23 +6,25 @@ error of the mean relative to √(E f²·E g²), which is the accuracy that the 
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
-from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.floats import EPS, FLOOR, Array
 from symgeom.numerics.float64.mesh import NODES, WEIGHTS
 from symgeom.numerics.float64.profile import Profile
 
-_MAX_CELLS = 150_000
-_MAX_SHARP_WORK = 2_000_000
+_MAX_CELLS = 150_000  # which take some 25 MB for each array
+_MAX_SHARP_WORK = 2_000_000  # pairs of sharp edges, which take about a second
+_HOPELESS = 1e-9  # Profiles this far off are not worth correlating.
+_DEAD = 40  # Past exp(−this), the kernel adds nothing to a float.
+_NO_BLUR = 1e-18  # A narrower kernel moves no node.
 
 
 class Angle:
     def __init__(self, theta: float) -> None:
-        self.theta = max(theta, 1e-300)
+        self.theta = max(theta, 1e5 * FLOOR)
         self.is_zero = theta == 0
         self.cos, self.sin = math.cos(self.theta), math.sin(self.theta)
         # Given z1, Mehler's kernel is a Gaussian in z2 with mean gain·z1, deviation blur, and this total weight.
@@ -53,7 +55,7 @@ def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -
     scale = f_norm * g_norm
     error = f_norm * g_error + g_norm * f_error + 8 * EPS * scale
     on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), len(pairs), len(gs[0].edges) ** 2 // 30)
-    if not np.any(error <= 1e-9 * scale):
+    if not np.any(error <= _HOPELESS * scale):
         value = np.full(left.shape, np.nan)
     elif on_cells < on_diagonal:
         value = _on_cells(fs, gs, angle, outer)
@@ -87,7 +89,7 @@ def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -
 
     a, b = stacked(fs), stacked(gs)
     kappa = angle.cos * (h / angle.sin) ** 2 / 2
-    band = min(count - 1, math.ceil(math.sqrt(40 / max(kappa, 1e-9))))
+    band = min(count - 1, math.ceil(math.sqrt(_DEAD / max(kappa, EPS))))
     smoothed = np.zeros_like(b)
     for offset in range(-band, band + 1):
         kernel = np.exp(-kappa * (offset + (NODES - NODES[:, None])) ** 2)
@@ -104,14 +106,14 @@ def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
     sharp, step = g.sharp_edges(angle.blur), 2.5 * angle.blur
     if len(sharp) ** 2 > _MAX_SHARP_WORK and angle.blur > np.diff(sharp).min():
         return math.nan
-    lattice: Any = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > 1e-18 else []
+    lattice = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > _NO_BLUR else sharp[:0]
     own = f.edges
     edges = np.unique(
         np.clip(np.concatenate([own, g.edges / angle.gain, np.divide(lattice, angle.gain)]), own[0], own[-1])
     )
     length = np.diff(edges)[:, None]
     z = (edges[:-1, None] + length * NODES).ravel()
-    inner = g.blurred(angle.gain * z, angle.blur) if angle.blur > 1e-18 else g(z)
+    inner = g.blurred(angle.gain * z, angle.blur) if angle.blur > _NO_BLUR else g(z)
     return float(np.sum(f(z) * angle.weight(z) * inner * (length * WEIGHTS).ravel()))
 
 

@@ -15,6 +15,11 @@ _HERMITE_NODES, _HERMITE_WEIGHTS = hermite_e.hermegauss(ORDER // 2)
 # A Gaussian is negligible beyond this many deviations, and the rule integrates it between these cuts.
 REACH = 8.6
 _WINDOW = np.linspace(-REACH, REACH, 5)
+# These bound the memory of one profile.
+_KEPT_WIDTHS, _KEPT_WEIGHTS, _WINDOWS_TOGETHER = 12, 50_000, 200_000
+_FELT = 1e-33  # A panel with less of the squared norm changes no digit of a mean.
+_SLIVER = 1e-15  # A narrower panel is taken as constant, or its powers would overflow.
+_DETAIL_DEGREE, _DETAIL = 12, 1e-14  # The function really changes where that coefficient is above this rounding noise.
 
 
 @dataclass
@@ -70,7 +75,7 @@ class Profile:
             basis = legendre.legvander(2 * ((lo - cell)[:, None] + length * NODES) - 1, ORDER - 1)
             weights[is_cut] = 0
             np.add.at(weights, cell - first, np.einsum("pn,pnk->pk", masses, basis) @ TO_LEGENDRE.T)
-            if len(self._cells) > 12 or weights.size > 50_000:
+            if len(self._cells) > _KEPT_WIDTHS or weights.size > _KEPT_WEIGHTS:
                 return first, weights * width
             self._cells[width] = first, weights * width
         return self._cells[width]
@@ -81,7 +86,7 @@ class Profile:
         is_near = np.searchsorted(sharp, centres + REACH * blur) > np.searchsorted(sharp, centres - REACH * blur)
         means = self(centres[:, None] + blur * _HERMITE_NODES) @ (_HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum())
         near = np.flatnonzero(is_near)
-        for rows in np.array_split(near, 1 + len(near) * (4 + len(sharp)) // 200_000) if len(near) else []:
+        for rows in np.array_split(near, 1 + len(near) * (4 + len(sharp)) // _WINDOWS_TOGETHER) if len(near) else []:
             row, _, masses = self.window(centres[rows], blur)
             means[rows] = np.bincount(row, masses.sum(axis=1), len(rows))
         return means
@@ -113,21 +118,21 @@ def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
         rows = np.arange(starts[index], starts[index + 1])
         norm, error = float(panels.size[index]), float(panels.error[index])
         masses = panels.width[rows] * (panels.values[rows] ** 2 @ WEIGHTS)
-        felt = np.flatnonzero((masses > 1e-33 * norm**2) & (panels.shift[index] > LEAST_EXPONENT))
+        felt = np.flatnonzero((masses > _FELT * norm**2) & (panels.shift[index] > LEAST_EXPONENT))
         rows = rows[felt[0] : felt[-1] + 1] if len(felt) else rows[len(rows) // 2 :][:1]
         values, width = panels.values[rows] * bool(len(felt)), panels.width[rows]
         # Two steps, since the powers are well conditioned only once the coefficients decay.
         series = values @ TO_LEGENDRE
-        series[width < 1e-15, 1:] = 0
+        series[width < _SLIVER, 1:] = 0
         powers = series @ TO_POWERS
         error += EPS * math.sqrt(width @ np.abs(powers).sum(axis=1) ** 2)
-        powers /= np.maximum(width, 1e-15)[:, None] ** np.arange(ORDER)
+        powers /= np.maximum(width, _SLIVER)[:, None] ** np.arange(ORDER)
         edges = np.append(panels.lo[rows], panels.hi[rows[-1]])
         curve = PPoly.construct_fast(np.ascontiguousarray(powers.T[::-1]), edges, extrapolate=False)
         blur = EPS * float(np.abs(edges[1:]) @ np.ptp(values, axis=1) ** 2) / norm**2 if norm else 0.0
         scaled = [(place / s, order, weight / s ** (order + 1)) for place, order, weight in deltas if weight]
         peak = float(np.abs(values).max())
-        detail = float(width[np.abs(series[:, 12]) > 1e-14 * peak].min(initial=1))
+        detail = float(width[np.abs(series[:, _DETAIL_DEGREE]) > _DETAIL * peak].min(initial=1))
         result.append(
             Profile(curve, mesher.breaks / s, scaled, float(panels.shift[index]), norm, error, peak, blur, detail)
         )

@@ -1,22 +1,26 @@
-"""The three Gaussian means that laws are made of, by quadrature. Each returns value, error and scale, stacked."""
+"""The profiles of an integrand, and its spread by quadrature: value, error and scale, stacked."""
 
 import itertools
 import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
 from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
-from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.floats import EPS, FLOOR, Array, gauss_legendre
 from symgeom.numerics.float64.mesh import Mesher
 from symgeom.numerics.float64.pair import correlate
 from symgeom.numerics.float64.profile import Profile, profiles
 
-SPREAD_TOLERANCE = 8e-11
+SPREAD_TOLERANCE = 8e-11  # a little inside what ξ promises
+_SPREAD_TARGET = 5.5e-12  # what leaves room for a table's own error
+_ALL_CANCELS = 1e-6  # At a smaller angle, a difference of kernels has no digits worth trying for.
+_FINEST_DETAIL = 1e-9  # Narrower panels come from a singular point, and are no scale of the function.
+# The Gauss rules to try, by the angle as a share of the finest detail: far below that, the integrand is a low power.
+_ORDERS = ((1e-11, (1, 2)), (1e-2, (2, 3, 5)), (math.inf, (7, 10, 16)))
 _MOST_PROFILES = 256  # that a function remembers
-_MAX_SLOPE_PANELS = 2000
+_MAX_SLOPE_PANELS = 2000  # With more, one spread would take many seconds.
 
 
 class Function:
@@ -45,11 +49,11 @@ def spread(f: Function, slope: Function, variances: Array, theta: float, side: i
     norm, fault = times_power_of_two([[p.norm for p in own], [p.error for p in own]], [p.shift for p in own])
     norm, fault = norm / (2 * math.pi) ** 0.25, fault / (2 * math.pi) ** 0.25
     value, error = np.zeros(len(own)), np.full(len(own), np.inf)
-    if side < 0 or theta > 1e-6:
+    if side < 0 or theta > _ALL_CANCELS:
         value = 2 * (norm**2 - correlate(own, f.profiles(variances, side), theta, outer=False)[0])
         # An error in f moves both terms alike. Only the rounding of the two sums does not cancel.
         error = 4 * fault * (np.sqrt(np.abs(value)) + fault) + 30 * EPS * norm**2 + TINY
-    if np.any(is_lost := ~(error <= SPREAD_TOLERANCE * value / 14 + 1e-305) & np.isfinite(fault)):
+    if np.any(is_lost := ~(error <= _SPREAD_TARGET * value + FLOOR) & np.isfinite(fault)):
         value[is_lost], error[is_lost] = _by_slopes(slope, variances[is_lost], theta if side > 0 else math.pi - theta)
     return np.array([value, error, value])
 
@@ -64,11 +68,11 @@ def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
 
     if max(len(profile.edges) for profile in slope.profiles(variances)) > _MAX_SLOPE_PANELS:
         return np.full((2, len(variances)), np.nan)
-    finest = max(1e-9, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
+    finest = max(_FINEST_DETAIL, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
     cuts = [angle / 4**k for k in range(max(0, math.ceil(math.log(angle / finest, 4))) + 1)] + [0.0]
     total = np.zeros((2, len(variances)))
     for hi, lo in itertools.pairwise(cuts):
-        orders = (1, 2) if hi < 1e-11 * finest else (2, 3, 5) if hi < 0.01 * finest else (7, 10, 16)
+        orders = next(orders for share, orders in _ORDERS if hi < share * finest)
         total += _adaptive(integrand, lo, hi, np.abs(total[0]), orders, depth=6)
     return 2 * variances * total + [[0], [TINY]]
 
@@ -78,10 +82,13 @@ def _adaptive(
 ) -> Array:
     previous = np.inf
     for order in orders:
-        nodes, weights = special.roots_sh_legendre(order)
+        nodes, weights = gauss_legendre(order)
         result = (hi - lo) * np.tensordot(weights, [integrand(lo + (hi - lo) * node) for node in nodes], 1)
         change, previous = np.abs(result[0] - previous), result[0].copy()
-        if np.all(change <= 5e-12 * np.maximum(scale, np.abs(result[0])) + result[1]) or not np.isfinite(result).all():
+        if (
+            np.all(change <= _SPREAD_TARGET * np.maximum(scale, np.abs(result[0])) + result[1])
+            or not np.isfinite(result).all()
+        ):
             break
     else:
         if depth:

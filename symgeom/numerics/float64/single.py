@@ -12,7 +12,7 @@ from scipy import special
 from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import BALLS, TINY, Ball, times_power_of_two
 from symgeom.numerics.float64.fit import Axis
-from symgeom.numerics.float64.floats import EPS, Array, Reals
+from symgeom.numerics.float64.floats import EPS, FLOOR, Array, Reals
 from symgeom.numerics.float64.mesh import (
     MAX_PANELS,
     NODES,
@@ -23,11 +23,12 @@ from symgeom.numerics.float64.mesh import (
     misintegrated,
     tails_of,
 )
-from symgeom.numerics.float64.table import FLOOR, Source
+from symgeom.numerics.float64.table import Source
 
 Maker = Callable[..., Integrand]
 TOLERANCE = 1e-12
 ROUNDED = 8 * EPS  # The error of a mean covers an argument that is off by this much.
+_LEAST_WEIGHT = math.log(FLOOR)  # Weights stop here, since arithmetic on denormal numbers is slow.
 _BATCH = 64  # points whose panels fit in the cache together
 _BORROWED = 3e-14  # A mean on the panels of a wider Gaussian is kept if its error is below this share of its scale.
 _GRID_COST = 4  # of a row of variances on shared panels, in points
@@ -63,7 +64,7 @@ class OnePoint:
         if len(points[0]) > _BATCH:
             distinct, index = np.unique(points, axis=1, return_inverse=True)
             parts = np.array_split(distinct, 1 + distinct.shape[1] // _BATCH, axis=1)
-            return np.hstack([self._at_points(part) for part in parts])[:, index.ravel()]
+            return np.hstack([self._at_points(list(part)) for part in parts])[:, index.ravel()]
         mesher, deviations = self._mesher(points[:-1]), np.sqrt(points[-1])
         panels = mesher.resolve(deviations, norm=1, most_panels=self._most_panels)
         total = np.bincount(panels.owner, panels.width * (panels.values @ WEIGHTS), len(deviations))
@@ -91,10 +92,10 @@ class OnePoint:
         rates = (variances - widest) / (2 * variances)
         sums = np.empty((3, len(variances), len(inner)))
         for rate, (total, tail, size) in zip(rates, sums.swapaxes(0, 1), strict=True):
-            values = np.exp(np.maximum(rate * squares, -700)) * panels.values
+            values = np.exp(np.maximum(rate * squares, _LEAST_WEIGHT)) * panels.values
             total[:], tail[:], size[:] = values @ WEIGHTS, tails_of(values), np.abs(values) @ WEIGHTS
-        ceiling = np.exp(np.maximum(np.outer(rates, inner), -700))
-        rounding = EPS * (4 - 2 * np.outer(rates, inner + outer)) * sums[2] + 1e-300 * np.abs(panels.values).max(axis=1)
+        ceiling = np.exp(np.maximum(np.outer(rates, inner), _LEAST_WEIGHT))
+        rounding = EPS * (4 - 2 * np.outer(rates, inner + outer)) * sums[2] + FLOOR * np.abs(panels.values).max(axis=1)
         sums[1] = misintegrated(sums[1], sums[2]) + ceiling * panels.fault + rounding
         result = np.add.reduceat(sums * panels.width, starts, axis=2) * np.sqrt(widest / variances)[:, None]
         result[1][:, np.isinf(panels.error)] = np.inf

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from symgeom.numerics.float64.fit import Axis, Envelope, Fit, chebyshev_transform
-from symgeom.numerics.float64.floats import Array
+from symgeom.numerics.float64.floats import FLOOR, Array
 
-FLOOR = 1e-305  # An error this small is underflow.
 _MOST_HALVINGS = 8  # that one point waits for
 _LEAST_DEMAND = 8  # points, below which no fit is considered
 _WIDEST = 3  # in the logarithm: on a wider box of variances, 24 nodes do not reach the last digit
@@ -101,7 +100,7 @@ class Table:
         error, tails, allowed = _appraised(found, self.source.tolerance)
         envelope, scales = None, found[2]
         # The error is the same all over a box, so a function that grows much is fitted relative to its growth.
-        if error > _FIT_SHARE * allowed and 1e15 * FLOOR < 2 * scales.min() < scales.max() < math.inf:
+        if error > _FIT_SHARE * allowed and FLOOR / self.source.tolerance < 2 * scales.min() < scales.max() < math.inf:
             envelope = Envelope(self.axes, scales)
             found = found / envelope(np.meshgrid(*nodes, indexing="ij", sparse=True))
             found[1] += envelope.rounding * np.abs(found[0])
