@@ -9,7 +9,9 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom import special, symbols
+from symgeom.activation.cases import explore
 from symgeom.activation.limits import check_size, checked_power
+from symgeom.activation.pieces import decompose
 from symgeom.activation.reading import vocabulary
 from symgeom.activation.reading.callables.tracing import Traced, traced
 from symgeom.activation.reading.catalogue import NAMES
@@ -58,7 +60,7 @@ class Activation:
             exact[known[name]] = exact_number(value, name)
         if (assumed := self.assumed.xreplace(exact)) == sp.false:
             raise ArgumentError(f"the parameters' symbols assume that {self.assumed}")
-        return Activation(rebuilt(self.expr, exact), assumed=assumed) if exact else self
+        return Activation(_closed(rebuilt(self.expr, exact)), assumed=assumed) if exact else self
 
 
 def read(phi: object) -> Activation:
@@ -82,7 +84,7 @@ def read(phi: object) -> Activation:
     if callable(phi) and (isinstance(phi, sp.Lambda) or not isinstance(phi, sp.Basic)):
         label, phi = getattr(phi, "__name__", type(phi).__name__), traced(phi)
         if isinstance(phi, Traced):
-            return _named(phi.expr, label)
+            return _named(_closed(phi.expr), label)
     if isinstance(phi, numbers.Real) and not isinstance(phi, sp.Basic):
         phi = exact_number(phi, "the activation")
     if not isinstance(phi, sp.Expr):
@@ -178,4 +180,15 @@ def _in_x(expr: sp.Expr, typed: bool) -> sp.Expr:
             raise ReadingError(f"unknown name {name!r}, and no variable x{suggestion(name)}")
         if name in _RESERVED:
             raise ReadingError(f"a parameter may not be called {name!r}, the name of an argument of the laws")
-    return expr.xreplace({names[name]: symbol for name, symbol in inputs.items()})
+    return _closed(expr.xreplace({names[name]: symbol for name, symbol in inputs.items()}))
+
+
+def _closed(expr: sp.Expr) -> sp.Expr:
+    """Cases without an "otherwise" are refused if they leave a gap. If they leave none, the last needs no condition."""
+    if not expr.has(special.Unspecified) or expr.free_symbols != {symbols.x}:
+        return expr
+    explore(expr, decompose)
+    return expr.replace(
+        lambda node: isinstance(node, special.Choice) and node.args[2] == special.Unspecified(0),
+        lambda node: node.args[1],
+    )

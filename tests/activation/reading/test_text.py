@@ -34,6 +34,9 @@ x[x>0] + \mathbb{1}_{\{x\le0\}}(e^x-1) ⇒ elu
 {\begin{cases}0&{\text{if }}x\leq 0\\x&{\text{otherwise}}\end{cases}} = x{\textbf {1}}_{x>0} ⇒ relu
 \frac{x}{\sigma}(1 + x) + \tanh{x}(1 + x) ⇒ x*(1 + x)/sigma + tanh(x)*(1 + x)
 ```python⏎def f(x):⏎    return x**2⏎``` ⇒ x^2
+f(x) = x if x > 0, 0.1x otherwise ⇒ leaky_relu(x, 0.1)
+y = 1 if x = 1 or x > 2⏎  = 2 if 0 < x < 1⏎  = x otherwise ⇒ where(x > 2, 1, where(0 < x < 1, 2, x))
+y &= 2\left(x \right. \\ &\quad \left. - x^3\right) ⇒ 2*(x - x^3)
 x^+ - 1 ⇒ relu(x) - 1
 x_+ - a ⇒ relu(x) - a
 (x - 1)^2_+ ⇒ relu2(x - 1)
@@ -173,6 +176,8 @@ def test_definitions_that_double_their_work_are_stopped():
 
 def test_cases_that_cover_the_line_leave_no_gap():
     assert read(r"\begin{cases} x & x > 0 \\ e^x - 1 & x \le 0 \end{cases}").expr == read("elu").expr
+    clipped = read(r"\begin{cases} x & |x| \le a \\ a & x > a \\ -a & x < -a \end{cases}").bind({"a": 1})
+    assert sg.verify(clipped, digits=12).passed
     with pytest.raises(sg.ReadingError, match="no value for 0 < x < 1"):
         sg.derive(r"\begin{cases} x & x > 1 \\ 0 & x \le 0 \end{cases}")
 

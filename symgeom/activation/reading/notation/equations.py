@@ -34,7 +34,7 @@ def equal_signs(text: str) -> list[tuple[int, int]]:
 
 def program(text: str, scope: names.Scope | None) -> list[ast.stmt]:
     """The statements that Python would have for the text. With a scope it is one expression."""
-    clauses = _clauses(roles.nested(roles.unbraced(scan(text, scope or {}))))
+    clauses = _clauses(roles.with_cases(roles.nested(roles.unbraced(scan(text, scope or {})))))
     if not clauses:
         raise ReadingError("the text is empty: give a name such as gelu, or a formula in x")
     main, *others = clauses

@@ -14,6 +14,7 @@ ENDS_VALUE = ("NUMBER", "NAME", "PART", *CLOSERS)
 STARTS_VALUE = ("NUMBER", "NAME", "FUNCTION", "FRACTION", "ROOT", "INDICATOR", *OPENERS)
 _PARTNERS = {"(": ")", "[": "]", "{": "}", "⦃": "⦄"}
 _PUNCTUATION = ("AMPERSAND", "COMMA", "SEMICOLON", "COLON", "PERIOD", "IF", "GAP")
+_CONDITIONS = ("COMPARE", "EQUALS", "IN", "IF", "AND", "OR")
 # Before a bracket, these could as well be functions that we do not know.
 _FUNCTION_LIKE = {"f", "g", "h", "phi", "psi", "Gamma", "zeta", "delta", "theta", "E", "H", "P", "W"}
 
@@ -100,6 +101,25 @@ def _closes(group: list[Token], closer: Token) -> bool:
         return False
     is_interval = opener.text + closer.text in ("(]", "[)") and any(token.kind == "COMMA" for token in group)
     return opener.kind != "OPEN" or is_interval or _PARTNERS[opener.text] == closer.text
+
+
+def with_cases(tokens: list[Token]) -> list[Token]:
+    """Branches that stand in no brackets, as `cases`: "a if p, b otherwise", or each after an equals sign of its own."""
+    outer = outermost(tokens)
+    end = next((index for index in outer if tokens[index].kind == "OTHERWISE"), 0)
+    first = next((index for index in outer if tokens[index].kind == "IF" and index < end), None)
+    if first is None:
+        return tokens
+    start = max((index + 1 for index in outer if index < first and tokens[index].kind == "EQUALS"), default=0)
+    rows, is_compared = tokens[start : end + 1], False
+    for index in outermost(rows):
+        kind = rows[index].kind
+        if is_compared and kind in ("EQUALS", "COMMA", "SEMICOLON"):
+            rows[index] = replace(rows[index], kind="ROW")
+        is_compared = kind in ("COMPARE", "EQUALS", "IN") if kind in _CONDITIONS else is_compared
+        is_compared &= rows[index].kind != "ROW" or kind == "ROW"
+    brackets = [replace(tokens[start], kind="BEGIN"), replace(tokens[end], kind="END")]
+    return [*tokens[:start], brackets[0], *_rows(rows), brackets[1], *with_cases(tokens[end + 1 :])]
 
 
 def _rows(tokens: list[Token]) -> list[Token]:

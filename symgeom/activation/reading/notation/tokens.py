@@ -70,6 +70,7 @@ _RULES = {
     "END": r"\\end\{d?cases\*?\}|\\end\{(?:array|matrix|aligned)\}\s*\\right\s*\.",
     "BAR_OPEN": r"\\(?:left|[bB]igg?l)\s*(?:\\?\||\\[vV]ert)",
     "BAR_CLOSE": r"\\(?:right|[bB]igg?r)\s*(?:\\?\||\\[vV]ert)",
+    "break": r"\\\\\s*&?\s*(?:\\q?quad\s*|\\left\.\s*)+(?=[-+]|\\cdot|\\times)",
     "ROW": r"\\\\(?:\[[-0-9. ]+(?:pt|em|ex|mm)\])?",
     "space": r"\\[,;:>\s]|~(?!\()|\\(?:thinspace|enspace)\b",
     "layout": rf"\s+|\$|\\[!()\[\]]|\\(?:left|right)\s*\.|(?:{_SIZES}|\\(?:display|text)style|\\(?:no)?limits"
@@ -130,7 +131,7 @@ class _Scanner:
     def _take(self, match: re.Match[str], is_prose: bool) -> int:
         """Add the tokens of a match, and say where to go on."""
         kind, text, start = str(match.lastgroup), match[0], match.start()
-        if kind in ("space", "layout"):
+        if kind in ("space", "layout", "break"):
             self.spaced |= kind == "space" or (text.isspace() and not self.is_latex)
         elif kind == "word":
             return self._word(text, start, is_prose)
