@@ -70,7 +70,8 @@ _RULES = {
     "END": r"\\end\{d?cases\*?\}|\\end\{(?:array|matrix|aligned)\}\s*\\right\s*\.",
     "BAR_OPEN": r"\\(?:left|[bB]igg?l)\s*(?:\\?\||\\[vV]ert)",
     "BAR_CLOSE": r"\\(?:right|[bB]igg?r)\s*(?:\\?\||\\[vV]ert)",
-    "break": r"\\\\\s*&?\s*(?:\\q?quad\s*|\\left\.\s*)+(?=[-+]|\\cdot|\\times)",
+    "break": r"\\\\\s*&?\s*(?:\\q?quad\s*|\\left\.\s*)+(?=[-+]|\\cdot|\\times|\\text\{(?:or|and) )"
+    r"|(?<=\()\s*\\\\\s*&?\s*(?:\\q?quad)?",
     "ROW": r"\\\\(?:\[[-0-9. ]+(?:pt|em|ex|mm)\])?",
     "space": r"\\[,;:>\s]|~(?!\()|\\(?:thinspace|enspace)\b",
     "layout": rf"\s+|\$|\\[!()\[\]]|\\(?:left|right)\s*\.|(?:{_SIZES}|\\(?:display|text)style|\\(?:no)?limits"
