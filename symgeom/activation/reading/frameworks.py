@@ -202,8 +202,8 @@ _JAX = """
     leaky_relu(x, negative_slope=0.01)
     squareplus(x, b=4)
 """
-_BARE_NN = """
-    gelu(x, approximate=None) = refuse('has the tanh form in Flax, and is exact elsewhere: write jax.nn.gelu or gelu')
+_UNCLEAR_GELU = """
+    gelu(x, approximate=None) = refuse('is exact in some libraries and not in Flax: write gelu or gelu_tanh')
 """
 _LAX = """
     clamp(min, x, max) = clip(x, min, max)
@@ -277,14 +277,15 @@ _PREFIXES = {
     "torch": _TENSORS,
     "torch.nn.functional nn.functional F": _FUNCTIONAL,
     "torch.nn": _TORCH_LAYERS,
-    "nn": _JAX + _BARE_NN + _TORCH_LAYERS,
+    "nn": _JAX + _UNCLEAR_GELU + _TORCH_LAYERS,
     "jax.nn flax.linen linen flax.nnx nnx": _JAX,
     "jax.lax lax": _ARRAYS + _SHORT_NAMES + _LAX,
     "tensorflow tf tensorflow.math tf.math": _ARRAYS + _TENSORFLOW,
     "tensorflow.nn tf.nn": _TENSORFLOW_NN,
     "keras.activations": _KERAS,
     "tensorflow.keras.activations tf.keras.activations activations": _KERAS + _TF_KERAS,
-    "keras.ops keras.ops.nn ops": _ARRAYS + _KERAS + _KERAS_OPERATIONS,
+    "keras.ops keras.ops.nn": _ARRAYS + _KERAS + _KERAS_OPERATIONS,
+    "ops": _ARRAYS + _KERAS + _KERAS_OPERATIONS + _UNCLEAR_GELU,
     "keras.layers tensorflow.keras.layers tf.keras.layers layers": _KERAS_LAYERS,
     "keras.backend tensorflow.keras.backend tf.keras.backend K": _KERAS_BACKEND,
 }

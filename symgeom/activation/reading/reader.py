@@ -77,8 +77,9 @@ def read(phi: object) -> Activation:
     if isinstance(phi, str):
         name = catalogue_name(phi)
         expr = _in_x(parse(applied_name(name) if name else phi), typed=True)
-        label = phi.partition("(")[0].rpartition(".")[2]
-        if expr.is_number and catalogue_name(label) in NAMES:
+        head, _, arguments = phi.partition("(")
+        label = head.rpartition(".")[2]
+        if expr.is_number and "x" not in arguments and catalogue_name(label) in NAMES:
             raise ReadingError(f"this is the constant {expr}: the input comes first, as in {label.strip()}(x, ...)")
         return Activation(expr, name) if name else _named(expr, label)
     if callable(phi) and (isinstance(phi, sp.Lambda) or not isinstance(phi, sp.Basic)):

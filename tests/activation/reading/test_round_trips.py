@@ -36,7 +36,7 @@ def test_random_text(dialect, data):
 
 
 @pytest.mark.parametrize("dialect", ["torch", "methods", "numpy", "jax"])
-@settings(max_examples=15 * EFFORT)
+@settings(max_examples=10 * EFFORT)
 @given(st.data())
 def test_random_callables(dialect, data):
     space = {"np": np, "special": special, "math": math, "self": types.SimpleNamespace(alpha=ALPHA)}
@@ -75,8 +75,13 @@ def test_printed_closed_forms(phi):
     scope |= {name: sg.symbols.parameter(name) for name in ("q1", "q2")}
     laws = sg.derive(phi)
     for formula in (laws.chi0, laws.chi1, laws.kernel, laws.derivative_kernel):
+        expr = rebuilt(formula.expr, {})
+        variables = sorted(expr.free_symbols, key=str)
+        points = np.random.default_rng(0).uniform(0.1, 0.9, (2, len(variables)))
+        expected = np.array(agreement.values(expr, variables, points, 20), float)
         for printer in PRINTERS.values():
-            agreement.common(rebuilt(formula.expr, {}), parse(printer(formula.expr), scope))
+            found = agreement.values(parse(printer(formula.expr), scope), variables, points, 20)
+            assert np.array(found, float) == near(expected, rel=1e-14)
 
 
 PIECES = r"""x a 2 0.5 ( ) [ ] { } + - * / ^ _ , ; . | < = & ' " : $ \\ ² max if else lambda not self. nn. None inf

@@ -37,6 +37,7 @@ x[x>0] + \mathbb{1}_{\{x\le0\}}(e^x-1) ⇒ elu
 f(x) = x if x > 0, 0.1x otherwise ⇒ leaky_relu(x, 0.1)
 y = 1 if x = 1 or x > 2⏎  = 2 if 0 < x < 1⏎  = x otherwise ⇒ where(x > 2, 1, where(0 < x < 1, 2, x))
 y &= 2\left(x \right. \\ &\quad \left. - x^3\right) ⇒ 2*(x - x^3)
+e^-|x| + x^+\alpha ⇒ exp(-abs(x)) + alpha*relu(x)
 x^+ - 1 ⇒ relu(x) - 1
 x_+ - a ⇒ relu(x) - a
 (x - 1)^2_+ ⇒ relu2(x - 1)
@@ -134,6 +135,7 @@ F.glu(x) ⇒ our own is plain glu
 x/(1/0) ⇒ divides by zero
 (2*x).sigmoid ⇒ must be called
 def g(t): return t.relu_()⏎x*g(x) ⇒ in place
+x^+ - x^- ⇒ two conventions
 x + inf ⇒ not a finite number
 """)
 

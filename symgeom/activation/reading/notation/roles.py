@@ -104,7 +104,7 @@ def _closes(group: list[Token], closer: Token) -> bool:
 
 
 def with_cases(tokens: list[Token]) -> list[Token]:
-    """Branches that stand in no brackets, as `cases`: "a if p, b otherwise", or each after an equals sign of its own."""
+    """Branches outside all brackets, as `cases`: "a if p, b otherwise", or each after an equals sign of its own."""
     outer = outermost(tokens)
     end = next((index for index in outer if tokens[index].kind == "OTHERWISE"), 0)
     first = next((index for index in outer if tokens[index].kind == "IF" and index < end), None)

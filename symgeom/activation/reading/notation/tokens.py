@@ -82,7 +82,7 @@ _RULES = {
     "font": rf"(?P<command>{_FONTS})\s*\{{(?P<inside>(?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
     rf"|\{{\\(?:rm|it|sf|tt|bf)\b(?P<old>[^{{}}]*)\}}",
     "PRIMES": r"'+|\^\s*(?:\\prime\b|\{\s*(?:(?:\\prime|')\s*)+(?P<raised>[0-9]*)\s*\})",
-    "PART": r"[_^]\s*\{\s*[-+]\s*\}|_[-+]|\^[-+](?![\w.(\\{])",
+    "PART": r"[_^]\s*\{\s*[-+]\s*\}|_[-+]|\^\+(?![0-9])|\^-(?=\s*(?:$|[-+)\]},]))",
     "NUMBER": rf"[0-9]\.[0-9]{{12,}}(?=\.\.\.|\\l?dots)|{DECIMAL}",
     "gloss": r"is (?:the|a) (?:standard )?(?:(?:logistic sigmoid|logistic|sigmoid)(?: function)?"
     r"|(?P<normal>normal|Gaussian) (?:CDF|cdf|cumulative distribution function))",
