@@ -112,7 +112,7 @@ def factor_out(expr: sp.Expr) -> sp.Expr:
     if expr.is_Add and len(expr.args) <= _MOST_NESTED:
         return min(expr, _grouped([_term(term) for term in expr.args]), key=size)
     if expr.is_Mul and any(factor.is_Add for factor in expr.args):
-        return min(expr, product(*map(factor_out, expr.args)), key=size)
+        return min(expr, product(*map(factor_out, expr.args)), sp.Mul(*expr.args), key=size)
     return expr
 
 

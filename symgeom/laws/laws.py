@@ -140,7 +140,7 @@ class Laws:
         """The page itself, which prints as text and which Jupyter shows. `only` names its laws, or spells formulas.
 
         >>> print(sg.derive("relu").document(steps=True, only=["chi1"]).text().splitlines()[-1].strip())
-        = σ²/2
+        (5) χ1 = σ²/2   [(4)]
         """
         formulas = list(dict.fromkeys(map(self.formula, only))) or list(self)
         return documents.of_formulas(self.activation, formulas, steps, notation)
