@@ -18,8 +18,8 @@ from symgeom.symbols import x
 Terms = dict[sp.Expr, sp.Expr]
 # Past every constant that a formula may hold. It only guides the choice among forms, each of which is exact.
 _FAR = around(sp.Integer(10) ** 250)
-_TAYLOR_TERMS = 3
-_MAX_TERMS = 200
+# How many terms each part keeps exactly. Few are quick, and more are needed where the first ones cancel.
+_LENGTHS = (2, 4, 7)
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 _UNIT = around(_ZERO).hull(around(_ONE))
 _REWRITTEN: dict[type, Callable[[sp.Expr], sp.Expr]] = {
@@ -36,11 +36,15 @@ _REWRITTEN: dict[type, Callable[[sp.Expr], sp.Expr]] = {
 
 @functools.lru_cache(maxsize=512)
 def far_form(expr: sp.Expr) -> "FarForm":
-    return FarForm(expr)
+    for length in _LENGTHS:
+        if (form := FarForm(expr, length)).sign(_FAR):
+            break
+    return form
 
 
 class FarForm:
-    def __init__(self, expr: sp.Expr) -> None:
+    def __init__(self, expr: sp.Expr, length: int) -> None:
+        self._length = length
         # Each remainder is a function of t, taken between a centre and the centre plus some terms. Inner ones first.
         self._remainders: list[tuple[sp.Dummy, sp.Expr, sp.Expr, Terms]] = []
         self._positive: list[Terms] = []  # The form holds only where these are.
@@ -66,6 +70,19 @@ class FarForm:
         self._remainders.append((sp.Dummy(real=True), function, centre, step))
         return self._remainders[-1][0]
 
+    def _shortened(self, terms: Terms) -> Terms:
+        """The smaller terms become one remainder."""
+        if len(terms) <= self._length + 1:
+            return terms
+        exponents = sorted(terms, key=functools.cmp_to_key(_order), reverse=True)
+        kept, rest = exponents[: self._length], exponents[self._length :]
+        first = rest[0]
+        remainder = self._remainder(x, _ZERO, {exponent - first: terms[exponent] for exponent in rest})
+        return {exponent: terms[exponent] for exponent in kept} | {first: remainder}
+
+    def _product(self, a: Terms, b: Terms) -> Terms:
+        return self._shortened(_multiplied(a, b))
+
     def _expanded(self, expr: sp.Expr) -> Terms:
         if not expr.has(x):
             return {_ZERO: expr} if expr != 0 else {}
@@ -75,16 +92,16 @@ class FarForm:
             self._positive.append({sp.log(x): _ONE, _ZERO: -_ONE})
             return {sp.log(sp.log(x)): _ONE}
         if expr.is_Add or expr.is_Mul:
-            terms = functools.reduce(_added if expr.is_Add else _multiplied, map(self._expand, expr.args))
+            terms = functools.reduce(_added if expr.is_Add else self._product, map(self._expand, expr.args))
         elif expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
-            terms = functools.reduce(_multiplied, [self._expand(expr.base)] * int(expr.exp))
+            terms = functools.reduce(self._product, [self._expand(expr.base)] * int(expr.exp))
         elif expr.is_Pow and expr.exp.has(x):
             terms = self._exp(self._expand(expr.exp * sp.log(expr.base)))
         elif expr.func in _REWRITTEN:
             terms = self._expand(_REWRITTEN[expr.func](expr.args[0]))
         else:
             terms = self._function(expr, self._expand(expr.args[0]))
-        return terms if len(terms) <= _MAX_TERMS else {_ZERO: expr}
+        return self._shortened(terms)
 
     def _function(self, expr: sp.Expr, inner: Terms) -> Terms:
         lead, z = _largest(inner, _FAR), expr.args[0]
@@ -120,10 +137,10 @@ class FarForm:
             return {_ZERO: function.xreplace({x: sp.Add(*(k * sp.exp(exponent) for exponent, k in inner.items()))})}
         total: Terms = {}
         power = {_ZERO: _ONE}
-        for n in range(_TAYLOR_TERMS + 1):
-            value = function.subs(x, centre) if n < _TAYLOR_TERMS else self._remainder(function, centre, step)
+        for n in range(self._length + 1):
+            value = function.subs(x, centre) if n < self._length else self._remainder(function, centre, step)
             total = _added(total, _multiplied(power, {_ZERO: value / math.factorial(n)}))
-            power, function = _multiplied(power, step), function.diff(x)
+            power, function = self._product(power, step), function.diff(x)
         return total
 
 
@@ -136,6 +153,11 @@ def _multiplied(a: Terms, b: Terms) -> Terms:
     return functools.reduce(_added, ({e + f: k * m for f, m in b.items()} for e, k in a.items()), {})
 
 
+def _order(a: sp.Expr, b: sp.Expr) -> int:
+    return _growth(a - b)
+
+
+@functools.lru_cache(maxsize=4096)
 def _growth(exponent: sp.Expr, place: Interval = _FAR) -> int:
     return Enclosure({x: place})[exponent].sign
 

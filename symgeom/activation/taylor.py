@@ -92,7 +92,9 @@ class _Expander:
             return total if abs(total) > max(map(abs, terms)) * 1e-60 else sp.S.Zero
         if total.is_number and not total.is_Number and _vanishes(total):
             return sp.S.Zero
-        if not (self.exact or total.is_polynomial()) or sp.count_ops(total) > _MAX_OPERATIONS[self.exact]:
+        inverses = {p: 1 / p for p in total.atoms(sp.Pow) if p.base.is_Symbol and p.exp.is_negative}
+        is_plain = self.exact or total.xreplace(inverses).is_polynomial()
+        if not is_plain or sp.count_ops(total) > _MAX_OPERATIONS[self.exact]:
             raise NoSeries  # Coefficients that are not polynomials in the parameters swell without end.
         return total if total.is_Number else sp.expand(total)
 

@@ -73,3 +73,22 @@ def test_a_derivative_of_xi_keeps_its_digits_at_a_small_distance(text, name):
     at = {"weight_var": 2, "bias_var": 0.1, "activity": 1, "distance": 1e-18} | dict.fromkeys(laws.parameters, 0.5)
     slope = laws.xi.diff(name)
     assert slope(**at) == near(float(slope.evalf(15, **at)), rel=0, abs=1e-11 * laws.xi(**at))
+
+
+@pytest.mark.parametrize("q", [1e30, 1e40, 1e90, 1e300])
+@pytest.mark.parametrize(("text", "area"), [("tanh", 4 / 3), ("sigmoid(x - 7)", 1 / 6), ("tanh(1e20*x)", 4e20 / 3)])
+def test_a_feature_is_not_lost_under_a_vast_gaussian(text, area, q):
+    chi1, expected = sg.derive(text).chi1, area / np.sqrt(2 * np.pi * q)
+    assert [chi1(weight_var=1, q=q), *chi1(weight_var=1, q=[q] * 9)] == near([expected] * 10, rel=1e-12)
+
+
+@pytest.mark.parametrize("place", [0.7, 1.3, 1.9, 2.3, 3.1])
+def test_a_bump_far_narrower_than_its_place_is_not_missed(place):
+    smooth, bump = "sigmoid(x)^3", f"exp(-1e18*(x - {place})^2)*tanh(x)"
+    expected = np.sqrt(1e-18 / 2) * np.exp(-(place**2) / 2) * np.tanh(place)
+    assert sg.expect(f"tanh({smooth} + {bump})")(q=1) - sg.expect(f"tanh({smooth})")(q=1) > expected / 4
+
+
+def test_a_small_parameter_puts_every_x_near_zero():
+    second = sg.derive("x + sin(a*x)^2/a").kernel.diff("a", 2)
+    assert second(q=1.5, c=0.5, a=1e-8) == near(6.75, rel=1e-12)

@@ -14,6 +14,7 @@ BallLike = Union["Ball", float]
 TINY = 1e-320  # what a result may lose to underflow
 NO_SIZE = -1e300  # the exponent of 0
 _FIRST_ORDER = 1e-3  # Up to this relative error, a first-order bound with a margin holds.
+_CONVERGENT = 1e-6  # Last terms this far below its sum show that a series holds.
 _TAIL_ORTHANT = 1e-13  # Past this relative error, an orthant is worth a quadrature.
 _UNDERFLOWING = 1e-280  # Below this, the rounding error of a product would be no normal float.
 _LOG2 = math.log(2)
@@ -288,15 +289,15 @@ class Balls:
     def near_zero(self, x: Ball, direct: BallLike, coefficients: list[BallLike]) -> Ball:
         """At an exact x, replace a value that has cancelled by its Taylor polynomial, if that is sharper and agrees."""
         direct, size = Ball.of(direct), np.abs(x.mid)
-        if not np.count_nonzero(size < 1):
-            return direct
         balls = [Ball.of(coefficient).flat() for coefficient in reversed(coefficients)]
         mid, sizes = _horner([b.mid for b in balls], x.mid), [abs(b.mid) for b in balls]
         rad = _horner([4 * EPS * abs(b.mid) + b.rad for b in balls], size)
-        rad = rad + _horner(sizes[:4], size) * size ** (len(balls) - 4) + TINY
-        flat = direct.flat()
+        tail, flat = _horner(sizes[:4], size) * size ** (len(balls) - 4), direct.flat()
+        rad = rad + tail + TINY
         is_worse = (rad >= flat.rad) | (np.abs(mid - flat.mid) > 2 * flat.rad)
-        return _choose((size < 1) & ~is_worse, Ball(mid, rad), direct)
+        # A small parameter, as in sin(a·x)/a, puts every x near 0. The last terms then show it.
+        is_near = (size < 1) | (tail > 0) & (tail < _CONVERGENT * np.abs(mid))
+        return _choose(is_near & ~is_worse, Ball(mid, rad), direct)
 
 
 class _FloatErrors(Balls):

@@ -29,7 +29,10 @@ _FEATURES_REACH = 48  # Further out, the weight is below the least float.
 LEAST_EXPONENT = -1100  # of 2, below which a value underflows
 MAX_PANELS = 40_000  # for one variance: a tenth of a second
 _MAX_ROUNDS = 400  # of halving, which a singular end may need
-_MAX_QUARTERINGS, _QUARTERS = 60, np.linspace(0, 1, 5)[:, None]  # in the search for features
+# The search for features cuts a panel in four. By eight decades at a time, this many rounds span all floats.
+_MAX_QUARTERINGS = 100
+_QUARTERS, _TOWARD_THE_ENDS = np.array([[0, 0.25, 0.5, 0.75, 1], [0, 2**-27, 0.5, 1 - 2**-27, 1]])[..., None]
+_FOLLOWED = 3  # the change in an inner argument that the nodes of a panel can follow
 _STEEP = 30  # bits gained from one node to the next
 _CONVERGED = 1e-10  # A tail this small shows that the series falls quickly.
 _TARGET = 1e-15  # the share of the whole that one panel may get wrong
@@ -172,13 +175,17 @@ class Mesher:
             for _ in range(_MAX_QUARTERINGS):
                 if not 0 < len(lo) < MAX_PANELS * min(len(reach), 4):
                     break
-                is_fast = np.zeros(len(lo), bool)
-                u = Ball(lo[:, None] + (hi - lo)[:, None] * NODES)
+                is_fast, is_hidden = np.zeros((2, len(lo)), bool)
+                u = Ball(np.column_stack([lo, lo[:, None] + (hi - lo)[:, None] * NODES, hi]))
                 for levels in inner_levels(self._integrand(owner).pieces[index], u):
-                    is_fast |= excess_change(levels, axis=1) > 0
-                is_fast &= hi - lo > _NARROWEST * np.abs(lo)
-                points = lo[is_fast] + (hi - lo)[is_fast] * _QUARTERS
-                owner, lo, hi = np.concatenate([owner[is_fast]] * 4), points[:-1].ravel(), points[1:].ravel()
+                    is_fast |= excess_change(levels[:, 1:-1], axis=1) > 0
+                    # Saturated at every node, but far less so at an end.
+                    sizes = np.abs(levels)
+                    is_hidden |= np.fmin(sizes[:, 0], sizes[:, -1]) < sizes[:, 1:-1].min(axis=1) / 2 - _FOLLOWED
+                rows = (is_fast | is_hidden) & (hi - lo > _NARROWEST * np.abs(lo))
+                shares = np.where(is_fast[rows], _QUARTERS, _TOWARD_THE_ENDS)
+                points = lo[rows] * (1 - shares) + hi[rows] * shares
+                owner, lo, hi = np.concatenate([owner[rows]] * 4), points[:-1].ravel(), points[1:].ravel()
                 found.append((owner[points.shape[1] :], points[1:-1].ravel()))
         owner, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
         counts = np.bincount(owner)
@@ -196,8 +203,14 @@ def inner_levels(piece: Piece, u: Ball) -> list[Array]:
 
 
 def excess_change(levels: Array, axis: int) -> Array:
-    """By how much an inner argument changes more than 20 nodes can follow. Far from 0, its function has saturated."""
-    return levels.max(axis) - levels.min(axis) - 3 - np.abs(levels).min(axis) / 15
+    """By how much an inner argument changes more than nodes can follow.
+
+    Far from 0 it may change more, since its function has saturated; but not in a dip, which may reach 0 unseen.
+    """
+    sizes = np.abs(levels)
+    least = sizes.min(axis)
+    is_dip = least < np.minimum(sizes.take(0, axis), sizes.take(-1, axis))
+    return levels.max(axis) - levels.min(axis) - _FOLLOWED - np.where(is_dip, 0, least / 15)
 
 
 def tails_of(values: Array) -> Array:
