@@ -108,7 +108,7 @@ def root(function):
             Residual(RMSNorm(), Dense(4), "erf", Dense(1, 0.05)),
             root(lambda c: (2 / np.pi * np.arcsin(8 * c / 9) + 0.05) / (2 / np.pi * np.arcsin(8 / 9) + 0.05)),
         ),
-        (Residual("erf", Dense(1.7, 0.08)), root(lambda c: (1.7 * 2 / np.pi * np.arcsin(c) + 0.08) / 1.78)),
+        (Residual("tanh", Dense(1.7, 0.08)), root(lambda c: (1.7 * 2 / np.pi * np.arcsin(c) + 0.08) / 1.78)),
         (
             Serial(Residual(RMSNorm(), Dense(), "sign"), Residual(RMSNorm(), Dense(0, 0.25))),
             root(lambda c: (2 / np.pi * np.arcsin(c) + 0.25) / 1.25),

@@ -16,7 +16,9 @@ def fixed(phi, weight_var, bias_var=0, activity=1):
     return sg.MeanField(phi, weight_var, bias_var).fixed_point(activity)
 
 
-@pytest.mark.parametrize(("phi", "weight_var", "scale"), [("1e6*tanh(x)", 1, 1e12), ("tanh", 1e11, 1e11)])
+@pytest.mark.parametrize(
+    ("phi", "weight_var", "scale"), [("1e6*tanh(x)", 1, 1e12), ("tanh", 1e11, 1e11), ("tanh", 1e60, 1e60)]
+)
 def test_a_far_fixed_point_is_found(phi, weight_var, scale):
     point = fixed(phi, weight_var)
     # E[tanh²] = 1 − √(2/(πq)) + O(q^(−3/2)).
@@ -89,11 +91,12 @@ def test_a_dying_network_has_no_correlation_depth(phi):
     assert fixed(phi, 0.9).correlation_depth == np.inf
 
 
-def test_a_far_edge():
-    [point] = sg.edge_of_chaos("tanh", 1e10)
+@pytest.mark.parametrize("bias_var", [1e10, 1e100])
+def test_a_far_edge(bias_var):
+    [point] = sg.edge_of_chaos("tanh", bias_var)
     # E[sech⁴] = (4/3)/√(2πq) + O(q^(−3/2)).
     assert point.weight_var == near(0.75 * np.sqrt(2 * np.pi * point.q), rel=1e-9)
-    assert point.q == near(1e10 + point.weight_var, rel=1e-9)
+    assert point.q == near(bias_var + point.weight_var, rel=1e-9)
 
 
 @pytest.mark.parametrize(("phi", "bias_var"), [("softshrink", 1e-4), ("exp(x)", 1000)])
