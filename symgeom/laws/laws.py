@@ -37,6 +37,14 @@ class Laws:
     χ0 = q/2
     """
 
+    chi0: Formula
+    chi1: Formula
+    chi2: Formula
+    psi: Formula
+    xi: Formula
+    kernel: Formula
+    derivative_kernel: Formula
+
     def __init__(self, activation: Activation) -> None:
         self.activation = activation
         functions = (
@@ -45,7 +53,7 @@ class Laws:
         with suppress(NeedsValues):  # Binding the parameters will mend that.
             explore(sp.Tuple(*functions), lambda fs, case: [pieces_of(f, case, False) for f in fs], activation.assumed)
         self._formulas = {name: Formula(law(name).for_activation(activation)) for name in LAWS}
-        self.chi0, self.chi1, self.chi2, self.psi, self.xi, self.kernel, self.derivative_kernel = self
+        vars(self).update(self._formulas)
 
     def __reduce__(self) -> tuple[type["Laws"], tuple[Activation]]:
         return Laws, (self.activation,)

@@ -22,7 +22,8 @@ def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
     """E[f(u)], to so many digits of E|f(u)|."""
     mp = context(digits + 15)
     if not q:
-        return _at_zero(make(mp), mp)
+        sides = _beside_zero(make(mp), mp)
+        return mp.fsum(sides) / 2, mp.fsum(sides, absolute=True) * mp.eps
     f = resolve(make, q, 1, 1, digits)
     spikes = [mp.mpf(weight) for _, order, weight in f.deltas if order == 0]
     parts = [
@@ -33,14 +34,14 @@ def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
     return mp.fsum(parts + spikes) / mp.sqrt(2 * mp.pi), mp.mpf(error)
 
 
-def _at_zero(f: Integrand, mp: Any) -> tuple[Any, Any]:
-    """A `ZeroDivisionError` says that only a limit can tell."""
+def _beside_zero(f: Integrand, mp: Any) -> list[Any]:
+    """Its values to the left and right of 0. A `ZeroDivisionError` says that only a limit can tell."""
     if any(place == 0 for place, _, _ in f.deltas):
         raise ZeroDivisionError
     sides = [f.pieces[bisect(f.breaks, 0)].value(mp.zero) for bisect in (bisect_left, bisect_right)]
     if not all(map(mp.isfinite, sides)):
         raise ZeroDivisionError
-    return mp.fsum(sides) / 2, mp.fsum(sides, absolute=True) * mp.eps
+    return sides
 
 
 def pair(
@@ -53,11 +54,12 @@ def pair(
     repeated integrals of N. The cost does not grow as c nears ±1.
     """
     mp = context(digits + 15)
-    if not (q1 and q2):
-        raise ZeroDivisionError
+    for make, q in ((make_f, q1), (make_g, q2)):
+        if not q and len(set(_beside_zero(make(mp), mp))) > 1:
+            raise ZeroDivisionError  # At a jump, even a vanishing u tells which side v is likely to be on.
     side = 1 if one_minus_c <= one_plus_c else -1
     gap = mp.mpf(min(one_minus_c, one_plus_c))
-    if 1 - gap < mp.mpf(10) ** -(digits + 3):  # The correlation is below the error.
+    if not (q1 and q2) or 1 - gap < mp.mpf(10) ** -(digits + 3):  # The correlation is below the error.
         (a, a_error), (b, b_error) = mean(make_f, q1, digits), mean(make_g, q2, digits)
         return a * b, (abs(a) + a_error) * b_error + abs(b) * a_error
     f = resolve(make_f, q1, 1 / (2 - gap), 2, digits)
