@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 from symgeom.errors import ArgumentError
 
+# A fraction, a float, or an array of any framework.
+Real: TypeAlias = Any
 LAYER = ("weight_var", "bias_var", "activity")
 VARIANCES = ("q", "q1", "q2")
 COORDINATES = (*VARIANCES, "c")
@@ -46,19 +48,19 @@ def check_names(kind: Kind, needs: Collection[str], given: Collection[str]) -> N
         raise ArgumentError(f"missing argument: {', '.join(missing)}")
 
 
-def with_both_variances(kind: Kind, given: dict[str, Any]) -> dict[str, Any]:
+def with_both_variances(kind: Kind, given: dict[str, Real]) -> dict[str, Real]:
     if kind is not Kind.TWO_POINTS or "q" not in given:
         return given
     return {name: value for name, value in given.items() if name != "q"} | {"q1": given["q"], "q2": given["q"]}
 
 
-def whole(value: Any, name: str, least: int, most: int) -> int:
+def whole(value: object, name: str, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise ArgumentError(f"{name} must be a whole number from {least} to {most}")
     return int(value)
 
 
-def violations(given: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
+def violations(given: Mapping[str, Real]) -> Iterator[tuple[Real, str]]:
     """Each rule on the arguments: where it is broken, and what to say."""
     for name, value in given.items():
         yield abs(value) == float("inf"), f"{name} must be finite"
@@ -72,13 +74,13 @@ def violations(given: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
         yield given["weight_var"] * given["distance"] > 4 * given["q"] * (1 + SLACK), "distance is too large for q"
 
 
-def coordinates(given: Mapping[str, Any], where: Callable[[Any, Any, Any], Any]) -> dict[str, Any]:
+def coordinates(given: Mapping[str, Real], where: Callable[[Real, Real, Real], Real]) -> dict[str, Real]:
     """The arguments with q and c, and with 1 − c and 1 + c each to its own full precision."""
     at = dict(given)
     if has_layer := all(name in at for name in LAYER):
         at["q"] = at["weight_var"] * at["activity"] + at["bias_var"]
 
-    def ratio(top: Any, bottom: Any, otherwise: Any) -> Any:
+    def ratio(top: Real, bottom: Real, otherwise: Real) -> Real:
         return where(bottom == 0, otherwise, top / where(bottom == 0, 1 + bottom, bottom))
 
     if "c" in at:

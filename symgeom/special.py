@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import repeat
-from typing import Any
 
 import mpmath
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from symgeom import mpfunctions
 from symgeom.symbols import u, v, x
@@ -15,7 +15,7 @@ from symgeom.symbols import u, v, x
 _LAMBDIFIED_DIGITS = 200
 
 
-def _lambdified(function: type[sp.Function], *arguments: Any) -> Any:
+def _lambdified(function: type[sp.Function], *arguments: mpmath.mpf | ArrayLike) -> mpmath.mpf | np.ndarray:
     """For `sympy.lambdify`: on mpmath's numbers at its precision, as `nsolve` needs; else on floats or arrays."""
     if any(isinstance(argument, mpmath.mpf) for argument in arguments):
         return mpmath.mpf(
@@ -60,7 +60,7 @@ class Phi(_Special):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return normal_pdf(self.args[0])
 
-    def _eval_rewrite_as_erf(self, z: sp.Expr, **hints: Any) -> sp.Expr:
+    def _eval_rewrite_as_erf(self, z: sp.Expr, **hints: object) -> sp.Expr:
         return (1 + sp.erf(z / sp.sqrt(2))) / 2
 
 
@@ -95,7 +95,7 @@ class sigmoid(_Special):
         # Not s(1 − s), which loses the right tail in floating point.
         return self * sigmoid(-self.args[0])
 
-    def _eval_rewrite_as_exp(self, z: sp.Expr, **hints: Any) -> sp.Expr:
+    def _eval_rewrite_as_exp(self, z: sp.Expr, **hints: object) -> sp.Expr:
         return 1 / (1 + sp.exp(-z))
 
 
@@ -111,7 +111,7 @@ class softplus(_Special):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return sigmoid(self.args[0])
 
-    def _eval_rewrite_as_exp(self, z: sp.Expr, **hints: Any) -> sp.Expr:
+    def _eval_rewrite_as_exp(self, z: sp.Expr, **hints: object) -> sp.Expr:
         return sp.log(1 + sp.exp(z))
 
 
@@ -155,7 +155,7 @@ Unspecified = sp.Function("unspecified", real=True)
 class Density(_Special):
     """Density(u, q) or Density(u, v, q1, q2, c): a centred Gaussian density. `doit` writes it out."""
 
-    def doit(self, **hints: Any) -> sp.Expr:
+    def doit(self, **hints: object) -> sp.Expr:
         if len(self.args) == 2:
             u, q = self.args
             return normal_pdf(u / sp.sqrt(q)) / sp.sqrt(q)
@@ -217,7 +217,7 @@ def plain_numbers(expr: sp.Expr) -> sp.Expr:
 
 
 @lru_cache(maxsize=1024)
-def _bracketed_root(function: sp.Lambda, lo: sp.Rational, hi: sp.Rational, digits: int) -> Any:
+def _bracketed_root(function: sp.Lambda, lo: sp.Rational, hi: sp.Rational, digits: int) -> mpmath.mpf:
     mp = mpfunctions.context(2 * digits)
     g = numeric(function.expr, function.variables, mp)
     return mp.root_between(g, mp.convert(lo), mp.convert(hi))
@@ -232,10 +232,10 @@ def elementary(expr: sp.Expr) -> sp.Expr:
     return expr.rewrite([sigmoid, softplus], sp.exp).rewrite(Phi, sp.erf)
 
 
-def numeric(expr: sp.Expr, variables: tuple[sp.Symbol, ...], mp: Any) -> Callable[..., Any]:
+def numeric(expr: sp.Expr, variables: tuple[sp.Symbol, ...], mp: mpmath.MPContext) -> Callable[..., mpmath.mpf]:
     """A function that evaluates an expression in the mpmath context `mp`."""
 
-    def build(node: sp.Expr) -> Callable[[tuple[Any, ...]], Any]:
+    def build(node: sp.Expr) -> Callable[[tuple[mpmath.mpf, ...]], mpmath.mpf]:
         if node in variables:
             index = variables.index(node)
             return lambda values: values[index]

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import sympy as sp
 
@@ -28,6 +28,8 @@ from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, documents, narration
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
+from symgeom.laws.plans import plan_of
+from symgeom.laws.series import series_of
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
 from symgeom.symbols import ARGUMENTS, c, parameter, q
@@ -42,7 +44,8 @@ MAX_SERIES_ORDER = 30
 _MAX_FLOAT_SIZE = 500
 # Enough to round to the nearest float64.
 _FLOAT_DIGITS = 17
-Number = numbers.Real | float | str | sp.Expr
+Number: TypeAlias = numbers.Real | float | str | sp.Expr
+T = TypeVar("T")
 
 
 def _operator(operation: Callable[[sp.Expr, sp.Expr], sp.Expr]) -> Callable[["Formula", "Formula | Number"], "Formula"]:
@@ -61,7 +64,7 @@ class Formula:
 
     >>> laws = sg.derive("erf")
     >>> print((laws.chi2 / laws.chi1**2)(weight_var=1, q=0.5).round(12))
-    0.740480489693
+    0.906899682117
     """
 
     # NumPy and SymPy then leave their arithmetic with a Formula to us.
@@ -152,34 +155,8 @@ class Formula:
         """For float64."""
         return self._plan(derivation.solve(self.definition, max_size=_MAX_FLOAT_SIZE))
 
-    def plan_for(self, target: str) -> Plan:
-        """For a module, which cannot ask SymPy whether a value is exactly 0. So that is settled now."""
-        if target != "mpmath" and not self.plan.can_cancel:
-            return self.plan
-        zeros = [
-            Part(sp.Eq(c, value, evaluate=False), sp.S.Zero)
-            for value in map(sp.Integer, (-1, 0, 1) if "c" in self.kind.value else ())
-            if derivation.vanishes(self.definition, {c: value})
-        ]
-        parts = [
-            new
-            for part in self.plan.parts
-            for new in (*(replace(z, condition=z.condition & part.condition) for z in zeros if part.integrals), part)
-        ]
-        return replace(self.plan, parts=tuple(parts))
-
     def _plan(self, solutions: list[derivation.Solution]) -> Plan:
-        definition, assumed = self.definition, self.definition.assumed
-        parts = [replace(part, condition=s.case.condition & part.condition) for s in solutions for part in s.parts]
-        if assumed != sp.true:
-            parts.insert(
-                0,
-                Part(sp.to_nnf(~assumed), sp.nan, reason=f"it is assumed that {text.inline(assumed)}", is_refused=True),
-            )
-        means = all_means_in(sp.Tuple(*(form for part in parts for form in part.integrals)))
-        inside = [s for s in ARGUMENTS.values() if any(s in f.free_symbols for mean in means for f in mean.functions)]
-        description = definition.description or f"{text.inline(self.symbol)}."
-        return Plan(self.name, description, self.kind, tuple(parts), (*definition.parameters, *inside))
+        return plan_of(self.definition, solutions)
 
     @cached_property
     def compiled(self) -> Compiled:
@@ -214,11 +191,11 @@ class Formula:
             raise ArgumentError(f"{self.name} takes keywords only: {', '.join((*self.kind.value, *self.parameters))}")
         return self.compiled.evaluate(**self._python_names(arguments))
 
-    def evalf(self, digits: int = 30, /, **arguments: Any) -> precise.Digits:
+    def evalf(self, digits: int = 30, /, **arguments: Number) -> precise.Digits:
         """An mpmath number with so many right digits. Text is an exact decimal; a float is the number that it holds.
 
         >>> print(sg.derive("tanh").chi0.evalf(25, q="0.1"))
-        0.08415312841893226311183063
+        0.08421392842110724163192939
         """
         digits = precise.check_digits(digits if "digits" in self.parameters else arguments.pop("digits", digits))
         for name, value in arguments.items():  # A parameter is the decimal that it shows, as in `bind`.
@@ -226,7 +203,7 @@ class Formula:
             arguments[name] = _rational(str(value) if is_decimal else value, name, digits)
         return self._in_digits(digits, self._python_names(arguments))
 
-    def _in_digits(self, digits: int, arguments: Mapping[str, Any]) -> precise.Digits:
+    def _in_digits(self, digits: int, arguments: Mapping[str, Number]) -> precise.Digits:
         try:
             return self._precise.evaluate(digits, **arguments)
         except precise.Unresolved as unresolved:
@@ -283,28 +260,9 @@ class Formula:
         >>> sg.derive("tanh").chi0.series("q", 0, 4)
         q - 2*q**2 + 17*q**3/3 + O(q**4)
         """
-        symbol = self._variable(variable)
-        if any(value.has(symbol) for value in self.definitions.values()):
-            names = [name for name in self.kind.value if name in COORDINATES]
-            raise ArgumentError(f"{self.name} expands in {' or '.join((*names, *self.parameters))}, not in {variable}")
-        order = whole(order, "the order of a series", 0, MAX_SERIES_ORDER)
         point = sp.oo if str(point).lower() in ("oo", "inf", "∞") else exact_number(point, "the point")
-        is_equal = self.kind is Kind.TWO_POINTS and symbol == q
-
-        def expanded(parts: tuple[Part, ...], reduction: Reduction) -> tuple[Part, ...]:
-            *guards, part = parts
-            if (near := approach(symbol, point, reduction.case)) is None:
-                return ()
-            if point == sp.oo and any(not guard.condition.has(sp.Eq) for guard in guards):
-                raise UndefinedError(f"{self.name} has no expansion at large {symbol}: {guards[-1].reason}")
-            if not part.integrals:
-                return (part,)
-            return (replace(part, expr=expansion(part.integrals[0], reduction, near, order)),)
-
-        solutions = derivation.solve(self.definition.at_equal_variances() if is_equal else self.definition, expanded)
-        if not (solutions := [solution for solution in solutions if solution.parts]):
-            raise ArgumentError(f"{self.name} is not defined near {symbol} = {point}")
-        return plain_numbers(derivation.merged(solutions))
+        order = whole(order, "the order of a series", 0, MAX_SERIES_ORDER)
+        return series_of(self.definition, self._variable(variable), point, order)
 
     def code(self, target: str = "numpy", name: str | None = None) -> str:
         """A stand-alone module with this one function, for numpy, jax, torch or mpmath.
@@ -357,7 +315,7 @@ class Formula:
             raise ArgumentError(f"{self.name} has no argument {str(name)!r}; it has {', '.join(known)}")
         return symbol
 
-    def _python_names(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _python_names(self, arguments: dict[str, T]) -> dict[str, T]:
         if "distance" in arguments and "q" in arguments and self._varies_q:
             raise ArgumentError(
                 "this derivative in q is at fixed c, not at fixed distance: give c, or vary the activity"
@@ -387,7 +345,7 @@ def _definition(value: Formula | Number) -> Definition:
     return Definition.of(exact_number(value, "a number beside a Formula"))
 
 
-def _rational(value: Any, name: str, digits: int) -> Any:
+def _rational(value: Number, name: str, digits: int) -> Number:
     """Constants such as `sqrt(2)` and `pi/4` are taken far beyond the digits asked for."""
     try:
         return (

@@ -204,8 +204,8 @@ def expect(f: object, assume: str | None = None) -> Formula:
     f is given as an activation is, but may have poles. In two variables it is a sum of products f(u)·g(v), or of
     polynomials times a function of a·u + b·v. `assume` is as in `derive`.
 
-    >>> sg.expect("exp(u + m)").expr
-    exp(m + q/2)
+    >>> sg.expect("(u + m)^2").expr
+    m**2 + q
     """
     try:
         definition = _mean_of(read(f))

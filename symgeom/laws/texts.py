@@ -135,7 +135,7 @@ def _primed(function: Callable[[sp.Expr], sp.Expr], order: int, argument: sp.Exp
     return Applied(PHI if isinstance(value, Applied) else sp.Lambda(x, value), sp.Integer(order), argument)
 
 
-_SCOPE: Mapping[str, sp.Expr | Callable[..., sp.Expr]] = {
+_SCOPE: dict[str, sp.Expr | Callable[..., sp.Expr]] = {
     **ARGUMENTS,
     "q_1": q1,
     "q_2": q2,

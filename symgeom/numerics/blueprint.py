@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from symgeom.arguments import Kind
 
+# A number or an array of whichever arithmetic runs the generated code.
+Value: TypeAlias = Any
 
 @dataclass(frozen=True)
 class Piece:
     """A smooth function, and its inner arguments: wherever one of them changes quickly, the function may too."""
 
-    value: Callable[[Any], Any]
-    inner: Callable[[Any], Sequence[Any]] = lambda x: ()
+    value: Callable[[Value], Value]
+    inner: Callable[[Value], Sequence[Value]] = lambda x: ()
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,8 @@ class Integrand:
     """Pieces between ascending breakpoints, and deltas as (place, order of derivative, weight)."""
 
     pieces: Sequence[Piece]
-    breaks: Sequence[Any] = ()
-    deltas: Sequence[tuple[Any, int, Any]] = ()
+    breaks: Sequence[Value] = ()
+    deltas: Sequence[tuple[Value, int, Value]] = ()
     parity: int = 0  # 1 if even, −1 if odd
 
 
@@ -33,11 +35,11 @@ class Branch:
     `scale`. `close` is the closed form again, written for inputs that are nearly equal or nearly opposite.
     """
 
-    closed: Callable[..., Any] | None = None
-    close: Callable[..., Any] | None = None
-    integrals: Sequence[Callable[..., Any]] = ()
-    scale: Callable[..., Any] | None = None
-    when: Callable[..., Any] | None = None
+    closed: Callable[..., Value] | None = None
+    close: Callable[..., Value] | None = None
+    integrals: Sequence[Callable[..., Value]] = ()
+    scale: Callable[..., Value] | None = None
+    when: Callable[..., Value] | None = None
     infinite: int = 0
     undefined: str = ""
     refused: str = ""
@@ -64,5 +66,17 @@ class Law:
 
 # A value at variance 0 is the limit from above, read off the trend between these two.
 VANISHING = (1e-50, 1e-70)
+# A value that changes by this factor between two such points tends to 0 or to ∞.
+_TREND = 1e3
+
+
+def trend(near: Value, near_error: Value, nearer: Value, error: Value, tolerance: Value) -> tuple[Value, Value, Value]:
+    """Whether two values on the way to a limit, with their errors, grow without bound, fall to 0, or have settled."""
+    is_sharp = error <= 2 * near_error
+    grows = abs(nearer) - error > _TREND * (abs(near) + near_error)
+    falls = ((abs(nearer) <= error) | (abs(nearer) <= abs(near) / _TREND)) & is_sharp
+    return grows, falls, (abs(nearer - near) <= error + near_error + tolerance * abs(near)) & is_sharp
+
+
 # The functions that generated code may call, and that every array library has under these names.
 ELEMENTARY = "exp expm1 log log1p sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh abs".split()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symgeom.arguments import VARIANCES, Kind
-from symgeom.numerics.blueprint import Branch, Law
+from symgeom.numerics.blueprint import Branch, Law, trend
 from symgeom.numerics.float64.ball import BALLS, FLOAT_ERRORS, Ball, BallLike, Balls
 from symgeom.numerics.float64.floats import EPS, FLOATS, Array, Reals
 
@@ -19,7 +19,6 @@ Route = Callable[..., BallLike]
 UNDERFLOW = 1e-300  # An error this small is always allowed.
 CLOSE = 0.99  # Past this |c|, the form for close inputs is used.
 _JUST_INSIDE = (1e-100, 1e-140)  # gaps from c = ±1 whose squares are still floats
-TREND = 1e3  # Between two such extreme points, a change by this factor is a power's, and goes on.
 _SURVEY_EDGES = np.array([1, 0.7, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-11, 1e-14, 1e-16, 0])
 
 
@@ -83,7 +82,7 @@ def _up_to_the_edge(close: Route, at: Point, c_is_exact: bool, is_bounded: bool)
     result = inside(at, _JUST_INSIDE[0])
     if not is_bounded and (rows := (at["one_minus_c"] == 0) | (at["one_plus_c"] == 0)).any():
         (near, error), (nearer, nearer_error) = result[:, rows], inside(subset(at, rows), _JUST_INSIDE[1])
-        grows = np.abs(nearer) - nearer_error > TREND * (np.abs(near) + error)
+        grows = trend(near, error, nearer, nearer_error, 0)[0]
         error = np.where(grows, 0, error + nearer_error + np.abs(nearer - near))
         result[:, rows] = np.where(grows, np.copysign(np.inf, nearer), nearer), error
     return result

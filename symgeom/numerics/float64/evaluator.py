@@ -8,9 +8,8 @@ import numpy as np
 
 from symgeom.arguments import VARIANCES, Kind
 from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
-from symgeom.numerics.blueprint import VANISHING, Branch, Law
+from symgeom.numerics.blueprint import VANISHING, Branch, Law, trend
 from symgeom.numerics.float64.bounds import (
-    TREND,
     Point,
     Route,
     SafeRegion,
@@ -142,7 +141,7 @@ class Evaluator:
             is_good = (result[1] <= promised_error(self.law, branch, at, *result)) & np.isfinite(result[1])
         if is_good.all():
             return result, is_good
-        is_open = ~is_good & (~_has_zero_variance(at) | (self.law.kind is Kind.ONE_POINT))
+        is_open = ~is_good & (~_has_zero_variance(at) | (self.law.kind is not Kind.DISTANCE))
         # A table has a few digits fewer than the quadrature behind it, and terms that cancel may need them.
         for by_table, route in itertools.product((True, False)[: 1 + self.law.can_cancel], branch.integrals):
             if not is_open.any():
@@ -189,10 +188,8 @@ class Evaluator:
             for small in VANISHING
         ]
         ((near, near_error), near_is_good), ((nearer, error), is_good) = estimates
-        is_zero = (np.abs(nearer) <= np.maximum(error, np.abs(near) / TREND)) & (error <= 2 * near_error)
-        is_settled = (np.abs(nearer - near) <= error + near_error + _SETTLED * np.abs(near)) & (error <= 2 * near_error)
-        is_infinite = np.abs(nearer) - error > TREND * (np.abs(near) + near_error)
-        trends = [np.isinf(nearer) | is_infinite, is_zero, is_settled]
+        grows, falls, is_settled = trend(near, near_error, nearer, error, _SETTLED)
+        trends = [np.isinf(nearer) | grows, falls, is_settled]
         value = np.select(trends, [np.copysign(np.inf, nearer), 0, nearer], np.nan)
         return value, is_good & near_is_good & ~np.isnan(value)
 

@@ -4,14 +4,14 @@ import random
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cache, partial
-from typing import Any
 
 import mpmath
 
+from mpmath import MPContext, mpf
 from symgeom.arguments import VARIANCES, check_names, coordinates, violations, whole, with_both_variances
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.mpfunctions import context
-from symgeom.numerics.blueprint import Branch, Integrand, Law
+from symgeom.numerics.blueprint import Branch, Integrand, Law, trend
 from symgeom.numerics.precise.gaussian import mean, pair
 
 MAX_DIGITS = 1000
@@ -34,7 +34,7 @@ class Digits(mpmath.mpf):
     digits = 15
 
     @classmethod
-    def of(cls, value: Any, digits: int) -> "Digits":
+    def of(cls, value: mpf, digits: int) -> "Digits":
         number = object.__new__(cls)
         number._mpf_, number.digits = context(digits + 5).mpf(value)._mpf_, digits
         return number
@@ -52,15 +52,15 @@ class Digits(mpmath.mpf):
 class _Jittered:
     """mpmath with every result moved at random within its error. The scatter of a few runs shows what survives."""
 
-    def __init__(self, digits: int, parameters: list[Fraction], given: Iterable[Any]) -> None:
+    def __init__(self, digits: int, parameters: list[Fraction], given: Iterable[mpf]) -> None:
         self._seen = list(given)
         self._mp, self._digits, self._random = context(digits + 5), digits, random.Random(0)
         self._mean, self._pair = cache(mean), cache(pair)
         self._bound = cache(lambda make: lambda mp: make(mp, *(exact(mp, value) for value in parameters)))
         self.mpf, self.pi, self.e = self._mp.mpf, self._mp.pi, self._mp.e
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        def function(*arguments: Any) -> Any:
+    def __getattr__(self, name: str) -> Callable[..., mpf]:
+        def function(*arguments: mpf) -> mpf:
             value = self._mp.re(getattr(self._mp, name)(*map(self.shrunk, arguments)))
             size = self._mp.Phi(max(arguments[:2])) if name == "Phi2" else abs(value)
             return self._moved(value, size * self._mp.eps * _JITTER)
@@ -71,14 +71,14 @@ class _Jittered:
     def pair_count(self) -> int:
         return self._pair.cache_info().currsize
 
-    def shrunk(self, value: Any) -> Any:
+    def shrunk(self, value: mpf) -> mpf:
         """A rounded argument. It moves toward 0, so that a correlation stays in range."""
         return value * (1 - self._random.uniform(10, _JITTER) * self._mp.eps)
 
-    def _moved(self, value: Any, error: Any) -> Any:
+    def _moved(self, value: mpf, error: mpf) -> mpf:
         return self.mpf(value) + self._random.uniform(-1, 1) * error if self._mp.isfinite(value) else value
 
-    def _snapped(self, value: Any) -> Any:
+    def _snapped(self, value: mpf) -> mpf:
         """A quadrature is too costly to repeat at an argument that differs by its jitter alone."""
         value = abs(self.mpf(value))
         nearest = min(self._seen, key=lambda seen: abs(seen - value), default=self._mp.inf)
@@ -87,23 +87,23 @@ class _Jittered:
         self._seen.append(value)
         return value
 
-    def mean(self, make: Callable[..., Integrand], q: Any) -> Any:
+    def mean(self, make: Callable[..., Integrand], q: mpf) -> mpf:
         return self._moved(*self._mean(self._bound(make), self._snapped(q), self._digits))
 
-    def pair(self, make_f: Callable[..., Integrand], make_g: Callable[..., Integrand], *at: Any) -> Any:
+    def pair(self, make_f: Callable[..., Integrand], make_g: Callable[..., Integrand], *at: mpf) -> mpf:
         return self._moved(*self._pair(self._bound(make_f), self._bound(make_g), *map(self._snapped, at), self._digits))
 
-    def spread(self, make: Callable[..., Integrand], slope: Any, q: Any, one_minus_c: Any, one_plus_c: Any) -> Any:
+    def spread(self, make: Callable[..., Integrand], slope: Callable[..., Integrand], q: mpf, one_minus_c: mpf, one_plus_c: mpf) -> mpf:
         if not one_minus_c or (not one_plus_c and self._bound(make)(self._mp).parity > 0):
             return self._mp.zero
         return 2 * (self.pair(make, make, q, q, 0, 2) - self.pair(make, make, q, q, one_minus_c, one_plus_c))
 
 
-def exact(mp: Any, value: Fraction) -> Any:
+def exact(mp: MPContext, value: Fraction) -> mpf:
     return mp.mpf(value.numerator) / value.denominator
 
 
-def fraction(value: Any, name: str) -> Fraction:
+def fraction(value: mpf | float | str | Fraction, name: str) -> Fraction:
     """Text is an exact decimal, and a float is exactly the binary number that it holds."""
     try:
         if hasattr(value, "_mpf_") and not hasattr(value, "denominator"):
@@ -124,11 +124,11 @@ def exact_coordinates(given: Mapping[str, Fraction]) -> dict[str, Fraction]:
     return {name: Fraction(value) for name, value in at.items()}
 
 
-def check_digits(digits: Any) -> int:
+def check_digits(digits: object) -> int:
     return whole(digits, "digits", 1, MAX_DIGITS)
 
 
-def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:
+def evaluate(law: Law, digits: int = 30, /, **arguments: mpf | float | str | Fraction | None) -> Digits:
     digits = check_digits(digits)
     given = {name: fraction(value, name) for name, value in arguments.items() if value is not None}
     check_names(law.kind, (*law.needs, *law.parameters), given)
@@ -149,7 +149,7 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: Any) -> Digits:
     return Digits.of(branch.infinite * mp.inf if branch.infinite else _in_branch(law, branch, at, digits), digits)
 
 
-def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> Any:
+def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> mpf:
     is_limit = any(at[name] == 0 for name in VARIANCES if name in at)
     # A closed form is cheap, so it may go far before its cancellation is given up on.
     routes = [(branch.closed, 3 * digits + 250)] if branch.closed else []
@@ -180,7 +180,7 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
     raise failure
 
 
-def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], working: int) -> tuple[Any, Any]:
+def _scatter(law: Law, route: Callable[..., mpf], at: Mapping[str, Fraction], working: int) -> tuple[mpf, mpf]:
     mp = context(working + 5)
     given = {name: exact(mp, value) for name, value in at.items()}
     arithmetic = _Jittered(working, [at[name] for name in law.parameters], given.values())
@@ -194,7 +194,7 @@ def _scatter(law: Law, route: Callable[..., Any], at: Mapping[str, Fraction], wo
     return first, 0 if mp.isinf(first) else max(abs(first - other) for other in others)
 
 
-def _settled(scatter: Callable[[int], tuple[Any, Any]], digits: int, ceiling: int) -> tuple[Any, Any]:
+def _settled(scatter: Callable[[int], tuple[mpf, mpf]], digits: int, ceiling: int) -> tuple[mpf, mpf]:
     """The value, or else None and a bound on its size."""
     mp, working = context(15), digits + _GUARD
     while True:
@@ -207,7 +207,7 @@ def _settled(scatter: Callable[[int], tuple[Any, Any]], digits: int, ceiling: in
         working = min(ceiling, working + digits + _GUARD - found)
 
 
-def _limit(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> Any:
+def _limit(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> mpf:
     """At variance 0: a value that settles is the limit; one that keeps falling is 0, or growing, infinite."""
     mp = context(digits + 5)
     near, nearer = (
@@ -221,8 +221,9 @@ def _limit(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) ->
         )
         for power in (2 * digits + 10, 2 * digits + 30)
     )
-    if near == nearer or abs(near - nearer) <= abs(nearer) * mp.mpf(10) ** -(digits + 1):
+    grows, falls, is_settled = trend(near, 0, nearer, 0, mp.mpf(10) ** -(digits + 1))
+    if is_settled or near == nearer:
         return nearer
-    if not 1e-3 * abs(near) < abs(nearer) < 1e3 * abs(near):
-        return 0 if abs(nearer) < abs(near) else mp.sign(nearer) * mp.inf
+    if grows or falls:
+        return mp.sign(nearer) * mp.inf if grows else 0
     raise AccuracyError(f"{law.name} nears its value at variance 0 too slowly to be read off")

@@ -6,10 +6,10 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import lru_cache
 from operator import mul
-from typing import Any
 
 from mpmath.libmp import MPZ
 
+from mpmath import MPContext, mpf
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand
@@ -18,7 +18,7 @@ from symgeom.numerics.precise.panels import Maker, Resolved, resolve
 _MAX_EDGE_PAIRS = 40_000
 
 
-def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
+def mean(make: Maker, q: mpf, digits: int) -> tuple[mpf, mpf]:
     """E[f(u)], to so many digits of E|f(u)|."""
     mp = context(digits + 15)
     if not q:
@@ -34,7 +34,7 @@ def mean(make: Maker, q: Any, digits: int) -> tuple[Any, Any]:
     return mp.fsum(parts + spikes) / mp.sqrt(2 * mp.pi), mp.mpf(error)
 
 
-def _beside_zero(f: Integrand, mp: Any) -> list[Any]:
+def _beside_zero(f: Integrand, mp: MPContext) -> list[mpf]:
     """Its values to the left and right of 0. A `ZeroDivisionError` says that only a limit can tell."""
     if any(place == 0 for place, _, _ in f.deltas):
         raise ZeroDivisionError
@@ -45,8 +45,8 @@ def _beside_zero(f: Integrand, mp: Any) -> list[Any]:
 
 
 def pair(
-    make_f: Maker, make_g: Maker, q1: Any, q2: Any, one_minus_c: Any, one_plus_c: Any, digits: int
-) -> tuple[Any, Any]:
+    make_f: Maker, make_g: Maker, q1: mpf, q2: mpf, one_minus_c: mpf, one_plus_c: mpf, digits: int
+) -> tuple[mpf, mpf]:
     """E[f(u)·g(v)], to so many digits of √(E f²·E g²).
 
     For c > 0 the density is envelope(z1)·envelope(z2)·N(z1 − z2; σ²). The enveloped functions are piecewise
@@ -76,7 +76,7 @@ def pair(
     return mp.mpf(total) / mp.sqrt(2 * mp.pi * (1 - gap)), mp.mpf(error) * min(1 / mp.sqrt(1 - gap), 50)
 
 
-def _edge_sum(f: Resolved, g: Resolved, side: int, variance: Any, f_size: Any, g_size: Any, digits: int) -> Any:
+def _edge_sum(f: Resolved, g: Resolved, side: int, variance: mpf, f_size: mpf, g_size: mpf, digits: int) -> mpf:
     """Σ ±(jump of F^(m) at a)·(jump of G^(n) at b)·N_(m+n+2)(a − b), in integers wide enough for its cancellation."""
     rough = context(15)
     edges = [
@@ -112,14 +112,14 @@ def _edge_sum(f: Resolved, g: Resolved, side: int, variance: Any, f_size: Any, g
     return mp.ldexp(total, sum(growth) - 3 * bits) * unit * f_size * g_size
 
 
-def _packed(values: list[int], size: int) -> Any:
+def _packed(values: list[int], size: int) -> int:
     """Signed numbers as the digits of one number, `size` bytes to a digit."""
     half = 1 << (8 * size - 1)
     digits = b"".join(int(value + half).to_bytes(size, "little") for value in values)
     return MPZ(int.from_bytes(digits, "little") - _halves(size, len(values)))
 
 
-def _unpacked(number: Any, size: int, count: int) -> list[int]:
+def _unpacked(number: int, size: int, count: int) -> list[int]:
     digits, half = (int(number) + _halves(size, count)).to_bytes(size * count, "little"), 1 << (8 * size - 1)
     return [int.from_bytes(digits[k * size : (k + 1) * size], "little") - half for k in range(count)]
 
@@ -128,7 +128,7 @@ def _halves(size: int, count: int) -> int:
     return int.from_bytes((bytes(size - 1) + b"\x80") * count, "little")
 
 
-def _growth(h: Resolved, size: Any, unit: Any) -> int:
+def _growth(h: Resolved, size: mpf, unit: mpf) -> int:
     """Bits by which a derivative of a panel's polynomial can exceed the function."""
     rough, most = context(15), 0.0
     for p in h.panels:
@@ -138,9 +138,9 @@ def _growth(h: Resolved, size: Any, unit: Any) -> int:
     return math.ceil(most) + 8
 
 
-def _jumps(h: Resolved, mp: Any, side: int, unit: Any, size: Any, lowest: int, bits: int) -> dict[Any, list[int]]:
+def _jumps(h: Resolved, mp: MPContext, side: int, unit: mpf, size: mpf, lowest: int, bits: int) -> dict[mpf, list[int]]:
     """At each edge of h(side·z), the jumps of its derivatives from order −lowest up; deltas are the negative orders."""
-    jumps: dict[Any, dict[int, Any]] = defaultdict(lambda: defaultdict(int))
+    jumps: dict[mpf, dict[int, mpf]] = defaultdict(lambda: defaultdict(int))
     for z, order, weight in h.deltas:
         jumps[side * mp.mpf(z) / unit][-1 - order] += side**order * mp.mpf(weight) / unit ** (order + 1)
     for p in h.panels:
@@ -165,7 +165,7 @@ def _end_derivatives(count: int) -> list[list[int]]:
     return rows[:count]
 
 
-def _repeated_integrals(mp: Any, t: Any, variance: Any, first: int, count: int, bits: int) -> list[int]:
+def _repeated_integrals(mp: MPContext, t: mpf, variance: mpf, first: int, count: int, bits: int) -> list[int]:
     """N_first(t), … in fixed point. N_0 is the density, N_1 the CDF, and n·N_(n+1) = t·N_n + σ²·N_(n−1)."""
     below = [mp.zero] * (1 - first) + [mp.mpf(1 + mp.sign(t)) / 2]
     if variance and t * t < 3 * bits * variance:

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from operator import add, mul, sub
-from typing import Any
 
 from mpmath.libmp import MPZ
 
+from mpmath import MPContext, mpf
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand
 
-Maker = Callable[[Any], Integrand]
+Maker = Callable[[MPContext], Integrand]
 _HALF_GRID = (2, 5, 9, 14, 20, 32, 56, 128, 1024, 16384)
 _MAX_PANELS = 2500
 
@@ -31,9 +31,9 @@ class Diverges(AccuracyError):
 class Panel:
     """unit·Σ coefficients[k]·T_k on [lo, hi], with integer coefficients."""
 
-    lo: Any
-    hi: Any
-    unit: Any
+    lo: mpf
+    hi: mpf
+    unit: mpf
     coefficients: list[int]
 
 
@@ -42,12 +42,12 @@ class Resolved:
     """Deltas are (z, order, weight), with the envelope multiplied in. `size` is the L1 or L2 norm of the panels."""
 
     panels: list[Panel]
-    deltas: list[tuple[Any, int, Any]]
-    size: Any
-    error: Any
+    deltas: list[tuple[mpf, int, mpf]]
+    size: mpf
+    error: mpf
 
 
-def resolve(make: Maker, variance: Any, gamma: Any, norm: int, digits: int) -> Resolved:
+def resolve(make: Maker, variance: mpf, gamma: mpf, norm: int, digits: int) -> Resolved:
     mp = _context_for(make, variance, digits)
     f, s, gamma = make(mp), mp.sqrt(variance), mp.mpf(gamma)
     breaks = [mp.mpf(place) / s for place in f.breaks]
@@ -55,7 +55,7 @@ def resolve(make: Maker, variance: Any, gamma: Any, norm: int, digits: int) -> R
     nodes, transform = _chebyshev(order, bits)
     nodes, tolerance = [mp.mpf(node) for node in nodes], mp.mpf(10) ** -digits
 
-    def sample(lo: Any, hi: Any, at: list[Any]) -> list[Any]:
+    def sample(lo: mpf, hi: mpf, at: list[mpf]) -> list[mpf]:
         piece = f.pieces[bisect.bisect_right(breaks, lo)].value
         return [piece(s * z) * mp.exp(-gamma * z * z / 2) for z in (lo + (hi - lo) * node for node in at)]
 
@@ -101,7 +101,7 @@ def resolve(make: Maker, variance: Any, gamma: Any, norm: int, digits: int) -> R
     return Resolved(sorted(panels, key=lambda p: p.lo), _deltas(f, mp, s, gamma), size, error + tolerance * size / 100)
 
 
-def _deltas(f: Integrand, mp: Any, s: Any, gamma: Any) -> list[tuple[Any, int, Any]]:
+def _deltas(f: Integrand, mp: MPContext, s: mpf, gamma: mpf) -> list[tuple[mpf, int, mpf]]:
     deltas = []
     for place, order, weight in f.deltas:
         z = mp.mpf(place) / s
@@ -113,7 +113,7 @@ def _deltas(f: Integrand, mp: Any, s: Any, gamma: Any) -> list[tuple[Any, int, A
     return [delta for delta in deltas if delta[2]]
 
 
-def _context_for(make: Maker, variance: Any, digits: int) -> Any:
+def _context_for(make: Maker, variance: mpf, digits: int) -> MPContext:
     """A precision at which the function itself, which may cancel, keeps the digits."""
     working = digits + 15 + max(0, int(-context(15).log10(variance)))
     for _ in range(6):
@@ -130,14 +130,14 @@ def _context_for(make: Maker, variance: Any, digits: int) -> Any:
     raise AccuracyError("the integrand cancels beyond any reasonable precision")
 
 
-def _initial_panels(make: Maker, mp: Any, s: Any, breaks: list[Any]) -> list[tuple[Any, Any]]:
+def _initial_panels(make: Maker, mp: MPContext, s: mpf, breaks: list[mpf]) -> list[tuple[mpf, mpf]]:
     """Cut at the breakpoints, and then until no inner argument changes much on a panel, so that no bump is missed."""
     rough = context(25)
     f, nodes = make(rough), [rough.mpf(node) for node in _chebyshev(12, 64)[0]]
     reach = max([_HALF_GRID[-1], *(2 * abs(z) for z in breaks)])
     edges = {mp.zero, *breaks, *(side * mp.mpf(z) for z in (*_HALF_GRID, reach) for side in (-1, 1))}
     pending = list(pairwise(sorted(edges)))
-    panels: list[tuple[Any, Any]] = []
+    panels: list[tuple[mpf, mpf]] = []
     while pending:
         lo, hi = pending.pop()
         inner = f.pieces[bisect.bisect_right(breaks, lo)].inner
@@ -152,7 +152,7 @@ def _initial_panels(make: Maker, mp: Any, s: Any, breaks: list[Any]) -> list[tup
 
 
 @lru_cache(maxsize=8)
-def _chebyshev(order: int, bits: int) -> tuple[list[Any], list[list[int]]]:
+def _chebyshev(order: int, bits: int) -> tuple[list[mpf], list[list[int]]]:
     """Nodes on [0, 1], and the first half of the matrix from values to coefficients in fixed point."""
     mp = context(bits // 3 + 15)
     cosines = [mp.cospi(mp.mpf(k) / (2 * order)) for k in range(4 * order)]
