@@ -40,7 +40,11 @@ def test_docstring_examples(name):
 def test_a_public_call_has_an_example(name):
     value = getattr(sg, name)
     if callable(value) and not (isinstance(value, type) and issubclass(value, Exception)):
-        methods = [m for key in dir(value) if key[0] != "_" and key in PAGES["reference.md"] and inspect.isfunction(m := getattr(value, key))]
+        methods = [
+            m
+            for key in dir(value)
+            if key[0] != "_" and key in PAGES["reference.md"] and inspect.isfunction(m := getattr(value, key))
+        ]
         assert not [call.__qualname__ for call in (value, *methods) if ">>>" not in (inspect.getdoc(call) or "")]
 
 

@@ -11,19 +11,16 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
-from symgeom.arguments import COORDINATES, MAX_DERIVATIVES, Kind, whole
+from symgeom.arguments import MAX_DERIVATIVES, Kind, whole
 from symgeom.codegen.loader import Compiled, load
-from symgeom.codegen.plan import Part, Plan
+from symgeom.codegen.plan import Plan
 from symgeom.codegen.python import python_name
 from symgeom.display import equations, text
 from symgeom.display.document import Document
 from symgeom.display.naming import Namer
 from symgeom.display.notation import AMARI, Notation, NotationChoice
-from symgeom.errors import ArgumentError, UndefinedError
-from symgeom.gaussian.expansion import approach, expansion
-from symgeom.gaussian.expectation import all_means_in
+from symgeom.errors import ArgumentError
 from symgeom.gaussian.language import Rate
-from symgeom.gaussian.reduction import Reduction
 from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, documents, narration
@@ -32,7 +29,7 @@ from symgeom.laws.plans import plan_of
 from symgeom.laws.series import series_of
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
-from symgeom.symbols import ARGUMENTS, c, parameter, q
+from symgeom.symbols import ARGUMENTS, parameter, q
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -120,9 +120,9 @@ class BlockLaws(Displayed):
         >>> "def psi(" in sg.Residual(sg.Dense(2), "relu", sg.Dense("w")).laws.code("numpy")
         True
         """
-        from symgeom.codegen.export import module, target_name
+        from symgeom.laws.exports import code  # It needs SciPy, which is slow to import.
 
-        return module([formula.plan_for(target_name(target)) for formula in self], repr(self.block), target)
+        return code(list(self), repr(self.block), target)
 
     def latex(self, fragment: bool = False) -> str:
         """A whole LaTeX document, or its body."""

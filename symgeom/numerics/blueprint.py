@@ -9,6 +9,7 @@ from symgeom.arguments import Kind
 # A number or an array of whichever arithmetic runs the generated code.
 Value: TypeAlias = Any
 
+
 @dataclass(frozen=True)
 class Piece:
     """A smooth function, and its inner arguments: wherever one of them changes quickly, the function may too."""

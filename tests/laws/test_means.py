@@ -91,7 +91,9 @@ def test_terms_that_cancel_keep_twelve_digits():
 def test_what_cannot_be_shown_to_be_zero_is_not_zero():
     with pytest.raises(sg.AccuracyError, match="cannot be told from 0"):
         sg.expect("tanh(u) + 1e-99*u^2*sech(u)").evalf(10, q=1)
-    assert sg.derive("tanh(x) + 1e-60").chi0(q=0) == near(1e-120, rel=1e-12)
+    laws = sg.derive("tanh(relu(x)) + 1e-60")
+    assert laws.chi0(q=0) == near(1e-120, rel=1e-12) and agrees(laws.kernel.evalf(10, q=0, c=0.5), "1e-120", 9)
+    assert laws.kernel(q1=0, q2=[0, 1], c=0.5) == near([1e-120, 1e-60 * sg.expect(laws)(q=1)], rel=1e-12)
     assert sg.derive("relu").derivative_kernel.evalf(q1=1, q2=2, c=-1) == 0
 
 

@@ -7,6 +7,7 @@ from functools import cache, partial, wraps
 
 import numpy as np
 
+from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import BALLS, Ball, BallLike, Balls
 from symgeom.numerics.float64.fit import Axis, Spacing
 from symgeom.numerics.float64.floats import FLOOR, Array, Reals
@@ -110,7 +111,12 @@ class Means(Balls):
 
         mean = _OfAngle(f, g, evaluate, TOLERANCE, ignores_side=bool(parity))
         value, error = self._by_angle((make_f, make_g), mean, variances, one_minus_c, one_plus_c)
-        return Ball(np.where(one_minus_c > one_plus_c, -value, value) if parity < 0 else value, error)
+        value = np.where(one_minus_c > one_plus_c, -value, value) if parity < 0 else value
+        # A variable of variance 0 is independent of the other, unless a jump tells its two sides apart.
+        if (rows := (q1 == 0) | (q2 == 0)).any() and not any(_jumps_at_zero(h.integrand) for h in (f, g)):
+            product = (self.mean(make_f, Ball(q1[rows])) * self.mean(make_g, Ball(q2[rows]))).flat()
+            value[rows], error[rows] = product.mid, product.rad
+        return Ball(value, error)
 
     @_of_rounded
     def spread(self, make: Maker, make_slope: Maker, q: Array, one_minus_c: Array, one_plus_c: Array) -> Ball:
@@ -164,6 +170,16 @@ class Means(Balls):
         if is_inside.any():
             result[:, is_inside] = table([axis[is_inside] for axis in points], self.foresight)
         return result
+
+
+def _jumps_at_zero(f: Integrand) -> bool:
+    sides = [
+        piece
+        for place, *pair in zip(f.breaks, f.pieces, f.pieces[1:], strict=False)
+        if Ball.of(place).mid == 0
+        for piece in pair
+    ]
+    return len({float(np.ravel(Ball.of(piece.value(Ball(np.zeros(1)))).flat().mid)[0]) for piece in sides}) > 1
 
 
 @dataclass(frozen=True)

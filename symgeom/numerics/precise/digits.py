@@ -6,8 +6,8 @@ from fractions import Fraction
 from functools import cache, partial
 
 import mpmath
-
 from mpmath import MPContext, mpf
+
 from symgeom.arguments import VARIANCES, check_names, coordinates, violations, whole, with_both_variances
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.mpfunctions import context
@@ -93,7 +93,9 @@ class _Jittered:
     def pair(self, make_f: Callable[..., Integrand], make_g: Callable[..., Integrand], *at: mpf) -> mpf:
         return self._moved(*self._pair(self._bound(make_f), self._bound(make_g), *map(self._snapped, at), self._digits))
 
-    def spread(self, make: Callable[..., Integrand], slope: Callable[..., Integrand], q: mpf, one_minus_c: mpf, one_plus_c: mpf) -> mpf:
+    def spread(
+        self, make: Callable[..., Integrand], slope: Callable[..., Integrand], q: mpf, one_minus_c: mpf, one_plus_c: mpf
+    ) -> mpf:
         if not one_minus_c or (not one_plus_c and self._bound(make)(self._mp).parity > 0):
             return self._mp.zero
         return 2 * (self.pair(make, make, q, q, 0, 2) - self.pair(make, make, q, q, one_minus_c, one_plus_c))

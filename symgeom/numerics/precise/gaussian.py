@@ -7,9 +7,9 @@ from collections import defaultdict
 from functools import lru_cache
 from operator import mul
 
+from mpmath import MPContext, mpf
 from mpmath.libmp import MPZ
 
-from mpmath import MPContext, mpf
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand

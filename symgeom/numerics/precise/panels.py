@@ -11,9 +11,9 @@ from functools import lru_cache
 from itertools import pairwise
 from operator import add, mul, sub
 
+from mpmath import MPContext, mpf
 from mpmath.libmp import MPZ
 
-from mpmath import MPContext, mpf
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand
