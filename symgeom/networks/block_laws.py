@@ -13,6 +13,7 @@ from symgeom.display.document import Displayed, Document
 from symgeom.errors import ArgumentError
 from symgeom.laws.definitions import Definition
 from symgeom.laws.derivation import Solution
+from symgeom.laws.exports import code
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.laws.texts import law_name
@@ -29,7 +30,7 @@ MAX_PARTS = 200
 class BlockLaw(Formula):
     """A Formula that checks the names of its block, and may be given also those on which it does not depend."""
 
-    def __init__(self, definition: Definition, names: tuple[str, ...]) -> None:
+    def __init__(self, definition: Definition, names: tuple[sp.Symbol, ...] = ()) -> None:
         super().__init__(definition)
         self._names = names
 
@@ -43,8 +44,14 @@ class BlockLaw(Formula):
         ]
         return replace(plan, parts=(*checks, *plan.parts))
 
+    def plan_for(self, target: str) -> Plan:
+        """The functions of one module share their parameters."""
+        plan = super().plan_for(target)
+        shared = tuple(name for name in self._names if name.name not in symbols.ARGUMENTS)
+        return replace(plan, parameters=shared or plan.parameters)
+
     def _python_names(self, arguments: dict[str, object]) -> dict[str, object]:
-        unused = set(self._names) - {*self.parameters, *self.plan.needs}
+        unused = {name.name for name in self._names} - {*self.parameters, *self.plan.needs}
         return super()._python_names({n: value for n, value in arguments.items() if parameter_name(n) not in unused})
 
 
@@ -63,6 +70,7 @@ class BlockLaws(Displayed):
                 "take those of one block, or use propagate for numbers"
             )
         self.block, self.parameters = block, block.parameters
+        self._names = _by_name(block)
         self._uses_mean = Maps(block).uses_mean
 
     @cached_property
@@ -96,15 +104,18 @@ class BlockLaws(Displayed):
             mean = _at(part.laws.formula("E[phi(u)]"), now) if self._uses_mean else 0
             return Moments(_at(part.laws.chi0, now), mean, **follow(part.laws, now))
 
-        arithmetic = Arithmetic(lambda setting: setting, unit, lambda value: value**sp.S.Half)
+        arithmetic = Arithmetic(self._setting, unit, lambda value: value**sp.S.Half)
         return arithmetic.after(self.block, Moments(symbols.activity, **start))
+
+    def _setting(self, setting: sp.Expr) -> sp.Expr:
+        return setting.xreplace({name: self._names[name.name] for name in setting.free_symbols})
 
     def _named(self, name: str, value: Value) -> Formula:
         formula = value if isinstance(value, Formula) else Formula(Definition.of(sp.sympify(value)))
         definition = formula.named(name, getattr(type(self), name).__doc__).definition
-        rates = {part.rate for part in self.block.walk() if isinstance(part, parts.Dropout)}
+        rates = {self._setting(part.rate) for part in self.block.walk() if isinstance(part, parts.Dropout)}
         ranges = [rate < 1 for rate in rates if rate.free_symbols <= definition.expr.free_symbols]
-        return BlockLaw(replace(definition, assumed=sp.And(definition.assumed, *ranges)), self.parameters)
+        return BlockLaw(replace(definition, assumed=sp.And(definition.assumed, *ranges)), tuple(self._names.values()))
 
     def __iter__(self) -> Iterator[Formula]:
         return (getattr(self, name) for name in NAMES)
@@ -120,8 +131,6 @@ class BlockLaws(Displayed):
         >>> "def psi(" in sg.Residual(sg.Dense(2), "relu", sg.Dense("w")).laws.code("numpy")
         True
         """
-        from symgeom.laws.exports import code  # It needs SciPy, which is slow to import.
-
         return code(list(self), repr(self.block), target)
 
     def latex(self, fragment: bool = False) -> str:
@@ -153,6 +162,14 @@ class BlockLaws(Displayed):
 @lru_cache(maxsize=32)
 def laws_of(block: parts.Part) -> BlockLaws:
     return BlockLaws(block)
+
+
+def _by_name(block: parts.Part) -> dict[str, sp.Symbol]:
+    """One symbol for each name. If it stands in places of different ranges, it has the widest."""
+    values = [value for part in block.walk() for value in vars(part).values()]
+    found = [name for value in values if isinstance(value, sp.Expr) for name in value.free_symbols]
+    found += [name for value in values if isinstance(value, Laws) for name in value.activation.parameters]
+    return {s.name: s for s in sorted(found, key=lambda s: (s.name, not s.is_positive, not s.is_nonnegative))}
 
 
 def _at(law: Formula, now: Moments, **values: Value) -> Formula:

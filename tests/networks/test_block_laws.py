@@ -60,6 +60,21 @@ def test_names_keep_their_ranges_and_may_all_be_given():
             laws.chi0(**given | wrong)
 
 
+def test_one_name_in_several_places():
+    laws = Residual(Dense("a", "a"), "max(x, a*x)", Dense(2), skip="a").laws
+    assert laws.chi0(activity=3, a=0.5) == near(0.75 + 2 * 2 * 0.625, rel=1e-13)
+
+
+@pytest.mark.parametrize("target", ["numpy", "torch"])
+def test_a_module_whose_laws_use_different_names(target):
+    array = pytest.importorskip(target).asarray
+    laws = Serial(Residual(Dense("w"), "x + a*x^2", Dense(1), skip="s"), RMSNorm()).laws
+    exported, at = run_module(laws.code(target)), {"activity": 1.5, "a": 0.75, "s": 0.5, "w": 2.0}
+    for name in ("chi0", "chi1", "chi2"):
+        found = exported[name](**{key: array(np.array(value)) for key, value in at.items()})
+        assert float(found) == near(laws[name](**at), rel=1e-9)
+
+
 def test_series_latex_and_code():
     laws = FEED_FORWARD.laws
     series = laws.psi.series("overlap", 0, 3).removeO()
