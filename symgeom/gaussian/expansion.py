@@ -57,6 +57,12 @@ class Approach:
     def inside(self) -> sp.Expr:
         return t**-self.steps if self.point == sp.oo else self.point + self.side * t**self.steps
 
+    def power_of(self, expr: sp.Expr) -> sp.Expr:
+        """The power of t with which it starts; 0 if that is not known."""
+        if expr.has(Expectation):
+            return sp.S.Zero
+        return min(taylor.powers(expr.xreplace({self.variable: self.inside}), 3), default=sp.Integer(3))
+
     def term(self, value: sp.Expr, power: sp.Rational, names: dict[sp.Dummy, sp.Expr]) -> sp.Expr:
         """value·t^power, in the variable, with what the names stand for."""
         factor = self.small ** (power / self.steps)
@@ -89,38 +95,40 @@ def approach(variable: sp.Symbol, point: sp.Expr, case: Case) -> Approach | None
 def expansion(form: sp.Expr, reduction: Reduction, near: Approach, order: int) -> sp.Expr:
     """`form` is an expression in means. Terms that fall faster than every power do not show."""
     form = without_spreads(form)
-    means = [mean for mean in means_in(form) if near.variable in mean.variables]
-    for method in _methods(means, reduction, near):
+    for is_closed_tried in (True, False):
         with suppress(NoSeries, Unbounded):
-            return _Composition(form, means, near, order, reduction.case).series(method)
+            return _Composition(form, near, reduction, is_closed_tried).series(order)
     raise UndefinedError(f"no expansion in powers of {near.variable} about {near.point} could be found")
-
-
-def _methods(means: list[Expectation], reduction: Reduction, near: Approach) -> Iterator[Method]:
-    """Those that apply, the one with the shortest results first."""
-    variable, case = near.variable, reduction.case
-    is_inside = any(variable in f.free_symbols for mean in means for f in mean.functions)
-    in_variances = any(variable in variables_in(variance) for mean in means for variance in mean.variances)
-    is_variance = not is_inside and all(mean.is_plain for mean in means) and in_variances
-    if is_variance and near.point == 0:
-        yield partial(_at_small_variance, case, variable)
-    if not (is_inside or in_variances) and near.point == 0 and all(mean.correlation == variable for mean in means):
-        yield _mehler
-    if not (is_inside or in_variances or near.point.is_infinite):
-        yield partial(_near_parallel, reduction, near)
-    yield _closed
-    if is_variance and near.point == sp.oo and not any(mean.is_pair for mean in means):
-        yield lambda named, mean, length: at_large_variance(mean.functions[0], case, variable, (length + 1) // 2)
-    if near.steps == 1 and near.point.is_finite:
-        yield partial(_by_derivatives, reduction, near)
 
 
 class _Composition:
     """Coefficients go by a name while the whole is expanded, so that the result is as short as they are."""
 
-    def __init__(self, form: sp.Expr, means: list[Expectation], near: Approach, order: int, case: Case) -> None:
-        self._form, self._means, self._near, self._order, self._case = form, means, near, order, case
+    def __init__(self, form: sp.Expr, near: Approach, reduction: Reduction, is_closed_tried: bool) -> None:
+        self._form, self._near, self._reduction, self._case = form, near, reduction, reduction.case
+        self._is_closed_tried = is_closed_tried
         self._names: dict[sp.Expr, sp.Dummy] = {}
+
+    def _method(self, mean: Expectation) -> Method | None:
+        """The one with the shortest result, among those that apply; None for its closed form."""
+        near, case = self._near, self._case
+        is_inside = any(near.variable in f.free_symbols for f in mean.functions)
+        moving = {variance for variance in mean.variances if near.variable in variables_in(variance)}
+        if not (is_inside or moving or near.point.is_infinite):
+            if mean.correlation == near.variable and near.point == 0:
+                return _mehler
+            if sp.cancel(mean.correlation.xreplace({near.variable: near.point})) in (1, -1):
+                return partial(_near_parallel, self._reduction, near)
+        # The series in a variance count on one that falls as t² does, or grows as 1/t², or faster.
+        is_alone = not is_inside and near.variable not in variables_in(mean.correlation)
+        powers = [near.power_of(variance) if is_alone else 0 for variance in moving]
+        if min(powers, default=0) >= 2:
+            return partial(_at_small_variance, case, moving)
+        if self._is_closed_tried and not integrated(mean).has(sp.Integral):
+            return None
+        if max(powers, default=0) <= -2 and not mean.is_pair:
+            return lambda named, mean, length: at_large_variance(mean.functions[0], case, *moving, (length + 1) // 2)
+        return partial(_by_derivatives, self._reduction, near)
 
     def _named(self, coefficient: sp.Expr) -> sp.Expr:
         """For an expression in means."""
@@ -133,22 +141,25 @@ class _Composition:
         plain, rest = (sp.Mul(*part) for part in factors)
         return plain if rest == 1 else plain * self._names.setdefault(rest, sp.Dummy(real=True))
 
-    def series(self, method: Method) -> sp.Expr:
-        near, length = self._near, self._order * self._near.steps
-        others = {mean: self._named(mean) for mean in means_in(self._form) if mean not in self._means}
-        unknown = {mean: sp.Dummy(real=True) for mean in self._means if method is not _closed}
-        for extra in _EXTRA_TERMS:
+    def series(self, order: int) -> sp.Expr:
+        near, length, means = self._near, order * self._near.steps, means_in(self._form)
+        methods = {mean: self._method(mean) for mean in means if near.variable in mean.variables}
+        exact = {
+            mean: integrated(mean) if mean in methods else self._named(mean) for mean in means if not methods.get(mean)
+        }
+        unknown = {mean: sp.Dummy(real=True) for mean in means if mean not in exact}
+        for terms in (length + extra for extra in _EXTRA_TERMS):
             local = {
-                mean: integrated(method(self._named, mean, length + extra))
-                + unknown.get(mean, 0) * t ** (length + extra)
-                for mean in self._means
+                mean: integrated(method(self._named, mean, terms)) + unknown[mean] * t**terms
+                for mean, method in methods.items()
+                if method is not None
             }
-            found = self._powers(self._form.xreplace(local | others), length)
+            found = self._powers(self._form.xreplace(local | exact), length)
             if not sp.Tuple(*found.values()).has(*unknown.values()):
                 names = {name: value for value, name in self._names.items()}
-                terms = (near.term(value, power, names) for power, value in found.items())
+                parts = (near.term(value, power, names) for power, value in found.items())
                 error = near.small if near.point == sp.oo else near.variable - near.point
-                return sp.Add(*terms) + sp.Order(error**self._order, (near.variable, near.point))
+                return sp.Add(*parts) + sp.Order(error**order, (near.variable, near.point))
         raise NoSeries
 
     def _powers(self, expr: sp.Expr, length: int) -> dict[sp.Rational, sp.Expr]:
@@ -166,46 +177,47 @@ def _short(value: sp.Expr) -> sp.Expr:
     return min(common, sp.factor(value), key=sp.count_ops) if sp.count_ops(value) < _MOST_FACTORED else common
 
 
-def _closed(named: Namer, mean: Expectation, length: int) -> sp.Expr:
-    return integrated(mean)
-
-
 def _by_derivatives(reduction: Reduction, near: Approach, named: Namer, mean: Expectation, length: int) -> sp.Expr:
     """Taylor's series, at a point where nothing is singular."""
+    limits = [reduction.at(argument, {near.variable: near.point}) for argument in mean.arguments]
+    is_degenerate = 0 in limits[: len(mean.variances)] or (
+        mean.is_pair and limits[2] != mean.correlation and abs(limits[2]) == 1
+    )
+    if near.point.is_infinite or is_degenerate:
+        raise NoSeries
     total, slope = sp.S.Zero, sp.S.One * mean
-    for n in range(length):
+    for n in range(-(-length // near.steps)):
         slope = differentiated(slope, near.variable, Rule.PRICE) if n else slope
         value = reduction.at(slope, {near.variable: near.point})
         parts = [part for inner in means_in(value) for f in inner.functions for part in (*f.breaks, *f.pieces)]
-        if value.has(*reduction.infinite) or sp.Tuple(*parts).has(sp.nan, sp.zoo):
+        if value.has(*reduction.infinite) or sp.Tuple(*parts, *limits).has(sp.nan, sp.zoo):
             raise NoSeries
-        total += named(value) * (near.side * t) ** n / sp.factorial(n)
+        total += named(value) * (near.inside - near.point) ** n / sp.factorial(n)
     return total
 
 
 def _near_parallel(reduction: Reduction, near: Approach, named: Namer, mean: Expectation, length: int) -> sp.Expr:
     (f, g), (q1, q2) = mean.functions, mean.variances
     correlation = mean.correlation.xreplace({near.variable: near.inside})
-    if (sign := sp.cancel(correlation.xreplace({t: 0}))) not in (1, -1):
-        raise NoSeries
+    sign = sp.cancel(correlation.xreplace({t: 0}))
     # v is then close to a multiple of u, which g takes in.
     found = near_parallel(f, g.stretched(sign * sp.sqrt(q2 / q1)), q1, reduction.case, length)
     root = sp.sqrt(sp.factor(1 - sign * correlation))
     return sp.Add(*(named(value) * root**power for power, value in found.items()))
 
 
-def _at_small_variance(case: Case, q: sp.Symbol, named: Namer, mean: Expectation, length: int) -> sp.Expr:
+def _at_small_variance(case: Case, vanishing: set[sp.Expr], named: Namer, mean: Expectation, length: int) -> sp.Expr:
     """A narrow Gaussian sees each function as a polynomial on either side of 0."""
     length += sum(max((delta.order + 1 for delta in f.deltas), default=0) for f in mean.functions)
     if not mean.is_pair:
-        [f] = mean.functions
+        [f], [q] = mean.functions, mean.variances
         terms = [k * half_moment(p, q) for side in (-1, 1) for p, k in _taylor(f, side, case, length).items()]
         return sp.Add(*terms) + Expectation.of((_at_zero(f, (sp.S.Zero,), case),), (q,))
     functions = [
-        _at_zero(f, tuple(_polynomial(f, side, case, length) for side in (-1, 1)), case) if variance == q else f
+        _at_zero(f, tuple(_polynomial(f, side, case, length) for side in (-1, 1)), case) if variance in vanishing else f
         for f, variance in zip(mean.functions, mean.variances, strict=True)
     ]
-    return Expectation.of(tuple(functions), mean.variances)
+    return Expectation.of(tuple(functions), mean.variances, mean.correlation)
 
 
 def _taylor(f: Distribution, side: int, case: Case, length: int) -> dict[sp.Rational, sp.Expr]:

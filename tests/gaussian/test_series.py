@@ -50,6 +50,13 @@ def test_the_miss_falls_as_the_order_says(phi, text, variable, point, side, orde
     assert first < 1000 / 200**order and second < first / 2 ** (order - 0.2)
 
 
+@pytest.mark.parametrize(("point", "activity"), [(0, "1/1000"), (sp.oo, "1000")])
+def test_the_series_of_a_block_in_its_activity(point, activity):
+    chi0 = sg.Residual(sg.Dense(2), "tanh", sg.Dense(1)).laws.chi0 + sg.Serial(sg.Dense(1, 0.5), "sigmoid").laws.chi0
+    miss = value_of(chi0.series("activity", point, 2), {"activity": sp.S(activity)}) - chi0.evalf(20, activity=activity)
+    assert abs(miss) < 1e-5
+
+
 def test_the_first_terms_at_a_kink():
     """χ0 − q·E[φ′²]·(1 − c) + √2·q/(3π)·Σ J²·exp(−x²/2q)·(1 − c)^(3/2), for jumps J of the slope."""
     laws, gap = sg.derive("hardtanh"), sp.Symbol("gap", positive=True)
