@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-from symgeom.checks.reference import Reference
+from symgeom.checks.reference import values as reference
 from symgeom.laws.laws import derive
 from symgeom.networks.inputs import Geometry
 from symgeom.networks.simulation.ensemble import simulate
 from symgeom.numerics.float64.floats import Array
-from symgeom.numerics.precise.digits import exact_coordinates, fraction
 
 PHI = "normal_cdf"
 WIDTH = 20_000
@@ -30,15 +28,9 @@ class Evidence:
         return bool(abs(self.value - value) <= self.tolerance)
 
 
-@cache
-def _reference() -> Reference:
-    return Reference(derive(PHI).activation.expr, (), DIGITS + 8)
-
-
 def integrated(law: str, digits: int = DIGITS, /, **arguments: Any) -> Evidence:
-    given = {name: fraction(value, name) for name, value in arguments.items()}
-    value, error = _reference().law(law, exact_coordinates(given))
-    return Evidence("quadrature", value, error, abs(value) / 10**digits + error)
+    found = reference.integrated(derive(PHI)[law], arguments, DIGITS)
+    return Evidence("quadrature", found.value, found.error, abs(found.value) / 10**digits + found.error)
 
 
 def networks(depth: int = 1, count: int = 100, /, *, widths: Any = (), **arguments: Any) -> Geometry:

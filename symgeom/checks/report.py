@@ -1,8 +1,7 @@
 """The outcome of a verification."""
 
-import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from symgeom.display.document import Displayed, Document
 
@@ -27,7 +26,8 @@ class Report(Displayed):
 
     @property
     def passed(self) -> bool:
-        return all(check.status in ("pass", "skipped") for check in self.checks)
+        """Whether something was checked, and every check that applies passed."""
+        return {check.status for check in self.checks} - {"skipped"} == {"pass"}
 
     def document(self) -> Document:
         page = Document()
@@ -39,10 +39,3 @@ class Report(Displayed):
         failed = any(check.status == "fail" for check in self.checks)
         page.say("Passed." if self.passed else "FAILED." if failed else "INCONCLUSIVE.")
         return page
-
-
-def agreeing_digits(difference: Any, scale: Any, most: int) -> int:
-    if not difference:
-        return most
-    ratio = abs(difference) / abs(scale) if scale else math.inf
-    return next((digits for digits in range(most, 0, -1) if ratio * 10**digits <= 1), 0)

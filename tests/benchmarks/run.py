@@ -14,9 +14,8 @@ import sympy as sp
 from scipy import integrate, optimize, special
 
 import symgeom as sg
-from symgeom.checks.reference import Reference
+from symgeom.checks.reference.values import integrated
 from symgeom.networks.simulation.neuron import neuron
-from symgeom.numerics.precise.digits import fraction
 from symgeom.special import elementary
 
 RNG = np.random.default_rng(0)
@@ -127,9 +126,7 @@ def two_point_check(_):
             lambda a, b: phi(s1 * a) * phi(s2 * (c * a + sine * b)) * mp.exp(-(a * a + b * b) / 2), line, line
         ) / (2 * mp.pi)
 
-    ours, (value, _) = timed(
-        lambda: Reference(laws.activation.expr, (), 32).law("kernel", {k: fraction(v, k) for k, v in at.items()})
-    )
+    ours, value = timed(lambda: integrated(laws.kernel, at, 30).value)
     their_seconds, their_value = timed(theirs)
     exact = value.context.mpf(laws.kernel.evalf(45, **at))
     report(

@@ -6,8 +6,7 @@ import sympy as sp
 
 import symgeom as sg
 from symgeom.activation.reading.reader import read
-from symgeom.arguments import Kind
-from symgeom.checks.verifier import POINTS
+from symgeom.checks.points import Space
 
 GELU_CHI0 = "q*acos(-q/(1 + q))/(2*pi) {} q^2/(pi*(1 + q)*sqrt(1 + 2*q))"
 
@@ -67,7 +66,7 @@ def test_a_quadrature_that_fails_is_inconclusive():
 
 
 def test_the_points_include_the_awkward_ones():
-    points = POINTS[Kind.TWO_POINTS]
+    points = [site.at for site in Space(sg.derive("relu").kernel).ordinary()]
     assert (
         any(p["q1"] != p["q2"] for p in points)
         and min(p["c"] for p in points) < 0

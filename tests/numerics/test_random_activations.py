@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import EFFORT, mp, near
 
 import symgeom as sg
-from symgeom.checks.reference import Reference
+from symgeom.checks.reference.values import Evaluation, integrated
 
 NUMBERS = st.sampled_from(["0.3", "-0.7", "1", "2.5", "-2", "0.05", "7"])
 LINES = st.just("x") | st.builds("{}*x + {}".format, NUMBERS, NUMBERS) | st.builds("x - {}".format, NUMBERS)
@@ -35,17 +35,12 @@ VARIANCES = st.integers(-16, 16).map(lambda k: 10 ** (k / 2))
 CORRELATIONS = st.sampled_from([-0.999999, -0.6, 0.1, 0.9, 0.9995, 1 - 1e-10])
 
 
-def reference_for(laws, digits):
-    return Reference(laws.activation.expr, laws.chi0.solutions[0].phi.breaks, digits)
-
-
 @settings(max_examples=30 * EFFORT)
 @given(ACTIVATIONS, VARIANCES)
 def test_one_point_laws_keep_twelve_digits(text, q):
     laws = sg.derive(text)
-    reference = reference_for(laws, 16)
     for formula in (laws.chi0, laws.chi1, laws.chi2):
-        expected, _ = reference.law(formula.name, {"q": Fraction(q), "weight_var": Fraction(1)})
+        expected = integrated(formula, {"q": q, "weight_var": 1}, 14).value
         assert formula(weight_var=1, q=q) == near(float(expected), rel=1e-12, abs=1e-300)
 
 
@@ -53,10 +48,10 @@ def test_one_point_laws_keep_twelve_digits(text, q):
 @given(ACTIVATIONS, VARIANCES, VARIANCES, CORRELATIONS, st.booleans())
 def test_kernels_keep_twelve_digits_of_their_norm(text, q1, q2, c, of_slope):
     laws = sg.derive(text)
-    formula, reference = laws.derivative_kernel if of_slope else laws.kernel, reference_for(laws, 15)
-    norms = [reference.law(f"chi{int(of_slope)}", {"q": Fraction(q), "weight_var": Fraction(1)})[0] for q in (q1, q2)]
+    formula = laws.derivative_kernel if of_slope else laws.kernel
+    norms = [integrated(laws[f"chi{int(of_slope)}"], {"q": q, "weight_var": 1}, 5).value for q in (q1, q2)]
     assume(max(norms) < mp.inf)
-    expected, _ = reference.law(formula.name, {"q1": Fraction(q1), "q2": Fraction(q2), "c": Fraction(c)})
+    expected = Evaluation({"q1": Fraction(q1), "q2": Fraction(q2), "c": Fraction(c)}, 15)(formula.definition.expr).value
     allowed = 1e-12 * float(mp.sqrt(norms[0] * norms[1])) + 1e-300
     assert formula(q1=q1, q2=q2, c=c) == near(float(expected), rel=0, abs=allowed)
 
@@ -77,6 +72,6 @@ def test_the_calculus_agrees_with_quadrature(text, of_slope):
         laws.derivative_kernel if of_slope else laws.kernel,
         {"q1": Fraction(3, 5), "q2": Fraction(7, 4), "c": Fraction(-2, 5)},
     )
-    expected, error = reference_for(laws, 20).law(formula.name, at)
+    expected = integrated(formula, at, 20)
     assert formula.closed_form
-    assert abs(mp.mpf(formula.evalf(22, **at)) - expected) <= error + abs(expected) / 10**20
+    assert abs(mp.mpf(formula.evalf(22, **at)) - expected.value) <= expected.error + abs(expected.value) / 10**20
