@@ -9,6 +9,7 @@ import sympy as sp
 from symgeom import symbols
 from symgeom.activation.reading.reader import parameter_name
 from symgeom.codegen.plan import Part, Plan
+from symgeom.codegen.python import python_name
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import ArgumentError
 from symgeom.laws.definitions import Definition
@@ -32,7 +33,8 @@ class BlockLaw(Formula):
 
     def __init__(self, definition: Definition, names: tuple[sp.Symbol, ...] = ()) -> None:
         super().__init__(definition)
-        self._names = names
+        # The functions of one module share their parameters, so each has them all.
+        self._names, self._shared = names, tuple(name for name in names if name.name not in symbols.ARGUMENTS)
 
     def _plan(self, solutions: list[Solution]) -> Plan:
         """The formulas take the sign of a variance for granted, so a call is checked against it first."""
@@ -42,17 +44,12 @@ class BlockLaw(Formula):
             for name in self.definition.parameters
             if name.is_nonnegative
         ]
-        return replace(plan, parts=(*checks, *plan.parts))
-
-    def plan_for(self, target: str) -> Plan:
-        """The functions of one module share their parameters."""
-        plan = super().plan_for(target)
-        shared = tuple(name for name in self._names if name.name not in symbols.ARGUMENTS)
-        return replace(plan, parameters=shared or plan.parameters)
+        return replace(plan, parts=(*checks, *plan.parts), parameters=self._shared or plan.parameters)
 
     def _python_names(self, arguments: dict[str, object]) -> dict[str, object]:
         unused = {name.name for name in self._names} - {*self.parameters, *self.plan.needs}
-        return super()._python_names({n: value for n, value in arguments.items() if parameter_name(n) not in unused})
+        given = super()._python_names({n: value for n, value in arguments.items() if parameter_name(n) not in unused})
+        return {python_name(name.name): 1 for name in self._shared if name.name in unused} | given
 
 
 class BlockLaws(Displayed):

@@ -47,6 +47,7 @@ def test_names_become_parameters():
     laws, (w, w2) = FEED_FORWARD.laws, sp.symbols("w w2", positive=True)
     assert sp.expand(laws.chi0.expr) == sg.symbols.activity + w * w2 / 2
     assert laws.chi2.expr is sp.oo and "jumps" in laws.chi2.note
+    assert Residual(Dense(2), "x^2", Dense("w"), skip="s").laws.chi2.evalf(20, activity=1, w=1) == 16
     assert laws.psi(activity=1, overlap=0, w=2, w2=[1, 3]) == near([0.5 / np.pi, 0.75 / np.pi], rel=1e-13)
     assert agrees(laws.psi.evalf(40, activity=1, overlap=0, w=2, w2=1), 1 / (2 * mp.pi), 39)
 
