@@ -37,7 +37,7 @@ _REWRITTEN: dict[type, Callable[[sp.Expr], sp.Expr]] = {
 @functools.lru_cache(maxsize=512)
 def far_form(expr: sp.Expr) -> "FarForm":
     for length in _LENGTHS:
-        if (form := FarForm(expr, length)).sign(_FAR):
+        if (form := FarForm(expr, length)).sign(_FAR.hull(around(sp.oo))):
             break
     return form
 
@@ -71,11 +71,12 @@ class FarForm:
         return self._remainders[-1][0]
 
     def _shortened(self, terms: Terms) -> Terms:
-        """The smaller terms become one remainder."""
-        if len(terms) <= self._length + 1:
+        """The smaller terms become one remainder. Those that grow are spared, since an exponential needs them all."""
+        length = max(self._length, min(sum(_growth(exponent) >= 0 for exponent in terms), 3 * self._length))
+        if len(terms) <= length + 1:
             return terms
         exponents = sorted(terms, key=functools.cmp_to_key(_order), reverse=True)
-        kept, rest = exponents[: self._length], exponents[self._length :]
+        kept, rest = exponents[:length], exponents[length:]
         first = rest[0]
         remainder = self._remainder(x, _ZERO, {exponent - first: terms[exponent] for exponent in rest})
         return {exponent: terms[exponent] for exponent in kept} | {first: remainder}
