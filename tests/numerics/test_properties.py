@@ -55,3 +55,15 @@ def test_float64_agrees_with_evalf_and_with_its_tables(seed):
         expected = near(float(formula.evalf(15, weight_var=1, q=q)), rel=1e-12, abs=1e-300)
         assert formula(weight_var=1, q=q) == expected, text
         assert formula(weight_var=1, q=many[:9])[0] == expected and formula(weight_var=1, q=many)[0] == expected, text
+
+
+@pytest.mark.parametrize("seed", range(20_000, 20_000 + 4 * EFFORT))
+def test_a_parameter_agrees_with_its_value_put_in(seed):
+    text, q, _, _ = case(seed)
+    inner, rng = random.Random(-seed).choice(["(x + M)", "(M*x)", "(x/2 + M^2)"]), np.random.default_rng(seed)
+    square = f"({text.replace('X', inner)})^2"
+    m, many = rng.integers(1, 2**13, 3000) / 2**12, q * rng.uniform(1, 3, 3000)
+    formula = sg.expect(square.replace("M", "m"), assume="m > 0")
+    for value, at, found in zip(m[:2], many, formula(q=many, m=m), strict=False):
+        expected = near(sg.expect(square.replace("M", str(value)))(q=at), rel=2e-12, abs=1e-290)
+        assert found == expected and formula(q=at, m=value) == expected, square
