@@ -46,7 +46,7 @@ class BlockLaw(Formula):
         ]
         return replace(plan, parts=(*checks, *plan.parts), parameters=self._shared or plan.parameters)
 
-    def _python_names(self, arguments: dict[str, object]) -> dict[str, object]:
+    def _python_names(self, arguments: dict[str, Value]) -> dict[str, Value]:
         unused = {name.name for name in self._names} - {*self.parameters, *self.plan.needs}
         given = super()._python_names({n: value for n, value in arguments.items() if parameter_name(n) not in unused})
         return {python_name(name.name): 1 for name in self._shared if name.name in unused} | given

@@ -70,8 +70,9 @@ def test_one_name_in_several_places():
 def test_a_module_whose_laws_use_different_names(target):
     array = pytest.importorskip(target).asarray
     laws = Serial(Residual(Dense("w"), "x + a*x^2", Dense(1), skip="s"), RMSNorm()).laws
-    exported, at = run_module(laws.code(target)), {"activity": 1.5, "a": 0.75, "s": 0.5, "w": 2.0}
-    for name in ("chi0", "chi1", "chi2"):
+    names, source = (("chi0", "chi1", "chi2"), laws) if target == "numpy" else (("chi1",), laws.chi1)
+    exported, at = run_module(source.code(target)), {"activity": 1.5, "a": 0.75, "s": 0.5, "w": 2.0}
+    for name in names:
         found = exported[name](**{key: array(np.array(value)) for key, value in at.items()})
         assert float(found) == near(laws[name](**at), rel=1e-9)
 

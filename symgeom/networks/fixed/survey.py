@@ -74,7 +74,7 @@ class Survey:
 
     def _compute(self, layer: Layer) -> None:
         if missing := [q for q in lattice(self.decades[SMALL], self.decades[LARGE]) if q not in self._known]:
-            self._known.update(zip(missing, layer.one_point(self.formula, missing), strict=True))
+            self._known.update(zip(missing, layer.one_point(self.formula, np.array(missing)), strict=True))
 
     def _confirms(self, found: Asymptote, end: int) -> bool:
         """Fit the rest a decade inside the computed range, and predict the last value. True if that is close."""
