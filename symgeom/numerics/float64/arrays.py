@@ -28,7 +28,7 @@ _BLOCKS_TOGETHER = 32  # whose few delicate points are done in one go
 _WORTH_A_THREAD = 2**17
 _USUAL_VARIANCES = (1e-8, 1e8)
 # More threads than this would only wait for the interpreter.
-WORKERS = min(os.cpu_count() or 1, 4)
+WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
 
 
 def real_array(value: object, name: str) -> Array:
