@@ -1,0 +1,77 @@
+"""Tailored activations against the dks package's constants, and against their own conditions."""
+
+import numpy as np
+import pytest
+from support import data, gaussian_mean, near, run_module
+
+import symgeom as sg
+
+
+def moments(made, *texts):
+    return [float(made.laws.formula(f"E[{text}]").evalf(15, q=1)) for text in texts]
+
+
+@pytest.mark.parametrize("row", data("design"), ids=lambda row: f"{row['activation']}-{row['method']}")
+def test_reference_constants(row):
+    made = sg.tailor(row["activation"], row["method"], depth=row["depth"])
+    assert made.constants == near({name: row[name] for name in made.constants}, rel=2e-9)
+
+
+@pytest.mark.parametrize(
+    ("phi", "depth", "slope"), [("hardswish", 50, 1.5), ("x/sqrt(1 + x^2)", 2000, 3), ("selu", 8, 2)]
+)
+def test_dks_meets_its_conditions(phi, depth, slope):
+    found = moments(
+        sg.tailor(phi, "DKS", depth, slope=slope), "1 + phi(u)", "phi(u)^2", "u*phi(u)*phi'(u)", "phi'(u)^2"
+    )
+    assert found == near([1, 1, 1, slope ** (1 / depth)], rel=1e-12)
+
+
+def test_tat_meets_its_conditions_at_the_least_shift():
+    made = sg.tailor("elu", "tat", 50)
+    found = moments(made, "phi(u)^2", "u*phi(u)*phi'(u)", "phi'(u)^2", "phi''(u)^2")
+    assert found == near([1, 1, 1, 0.3 / 50], rel=1e-12)
+    assert made.input_shift == near(-0.13126, rel=1e-4)  # as the dks package; there is another root at -0.195
+
+
+@pytest.mark.parametrize("phi", ["leaky_relu", "relu", "max(x, x/5)"])
+def test_tat_for_a_leaky_relu(phi):
+    made = sg.tailor(phi, "tat", depth=50)
+    assert (made.negative_slope, made.output_scale) == near((0.43052294850, 1.29894778632), rel=1e-11)
+    assert sg.MeanField(made, 1).propagate(depth=50, overlap=0).overlap[-1] == near(0.9, rel=1e-12)
+
+
+@pytest.mark.parametrize("phi", ["relu", "tanh", "step", "mish"])
+def test_unit_variance_through_the_exported_code(phi):
+    f = run_module(sg.tailor(phi, "unit").code("numpy", name="f"))["f"]
+    assert [gaussian_mean(lambda z, k=k: f(np.float64(z)) ** k, 1) for k in (1, 2)] == near([0, 1], abs=1e-12)
+
+
+def test_the_result_is_an_activation_everywhere():
+    made = sg.tailor("softplus", "dks", depth=20)
+    path = sg.Serial(sg.Dense(), made).propagate(depth=20, distance=1e-9)
+    assert (path.activity[-1], path.metric[-1]) == near((1, 1.5), rel=1e-10)
+    assert sg.tailor(made, "unit").output_scale == near(1, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("phi", "method", "options", "error", "words"),
+    [
+        ("relu", "dks", {}, sg.UndefinedError, "three constants"),
+        ("2*x + 1", "tat", {}, sg.UndefinedError, "three constants"),
+        ("hardswish", "tat", {}, sg.UndefinedError, "φ′ jumps at x = -3"),
+        ("step", "dks", {}, sg.UndefinedError, "φ jumps at x = 0"),
+        ("hardtanh", "dks", {}, sg.UndefinedError, "no root"),
+        ("3", "unit", {}, sg.UndefinedError, "constant"),
+        ("relu", "tat", {"depth": 2}, sg.UndefinedError, "only to 0.4937"),
+        ("tanh", "dks", {"depth": None}, sg.ArgumentError, "depth"),
+        ("tanh", "dks", {"slope": 1}, sg.ArgumentError, "above 1"),
+        ("tanh", "tat", {"overlap": 0.9}, sg.ArgumentError, "takes no overlap"),
+        ("tanh", "eoc", {}, sg.ArgumentError, "unknown method"),
+        ("swiglu", "unit", {}, sg.ArgumentError, "one input"),
+        ("tanh(a*x)", "unit", {}, sg.ArgumentError, "give a a value"),
+    ],
+)
+def test_a_method_that_does_not_apply_says_why(phi, method, options, error, words):
+    with pytest.raises(error, match=words):
+        sg.tailor(phi, method, **{"depth": 50} | options)
