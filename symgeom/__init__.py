@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from symgeom.activation.reading.catalogue import CATALOGUE
     from symgeom.checks.audit import audit
     from symgeom.checks.verifier import verify
+    from symgeom.design.initialize import initialize
+    from symgeom.design.solve import solve
+    from symgeom.design.tailor import tailor
     from symgeom.laws.formula import Formula
     from symgeom.laws.laws import Laws, derive, expect
     from symgeom.networks.blocks import Dense, Dropout, LayerNorm, Residual, RMSNorm, Serial
@@ -43,10 +46,13 @@ __all__ = [
     "derive",
     "edge_of_chaos",
     "expect",
+    "initialize",
     "plot",
     "recursions",
     "simulate",
+    "solve",
     "symbols",
+    "tailor",
     "verify",
 ]
 
@@ -61,6 +67,7 @@ _HOMES = {
     "derive": "laws.laws",
     "edge_of_chaos": "networks.fixed.edge",
     "expect": "laws.laws",
+    **{name: f"design.{name}" for name in ("initialize", "solve", "tailor")},
     "recursions": "networks.recursions",
     "simulate": "networks.simulation.ensemble",
     "verify": "checks.verifier",

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from symgeom import __version__
-from symgeom.cli import checks, depth, formulas
+from symgeom.cli import checks, depth, design, formulas
 from symgeom.cli.waiting import WAITING
 from symgeom.errors import SymgeomError
 
@@ -51,6 +51,7 @@ def _fail(reason: str) -> NoReturn:
         *(formulas.derive, formulas.evaluate, formulas.expect, formulas.series, formulas.catalogue),
         *(checks.verify, checks.paper),
         *(depth.fixed_point, depth.edge, depth.simulate, depth.plot),
+        *(design.solve, design.tailor, design.initialize),
     ],
     context_settings={"help_option_names": ["--help"], "max_content_width": 110},
 )
