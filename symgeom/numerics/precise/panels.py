@@ -21,6 +21,10 @@ from symgeom.numerics.blueprint import Integrand
 Maker = Callable[[MPContext], Integrand]
 _HALF_GRID = (2, 5, 9, 14, 20, 32, 56, 128, 1024, 16384)
 _MAX_PANELS = 2500
+_FOLLOWED = 3.5  # the change in an inner argument that the nodes of a panel can follow
+_SATURATED = 700  # Beyond this an inner argument has left its function flat to 300 digits.
+_INSET = 2.0**-20  # An end of a panel may be singular, so it is looked at from this share inside.
+_WIDE = 1e-6  # for its place: on a narrower panel an inner argument may cancel beyond 25 digits
 
 
 class Diverges(AccuracyError):
@@ -132,23 +136,35 @@ def _context_for(make: Maker, variance: mpf, digits: int) -> MPContext:
 
 def _initial_panels(make: Maker, mp: MPContext, s: mpf, breaks: list[mpf]) -> list[tuple[mpf, mpf]]:
     """Cut at the breakpoints, and then until no inner argument changes much on a panel, so that no bump is missed."""
-    rough = context(25)
-    f, nodes = make(rough), [rough.mpf(node) for node in _chebyshev(12, 64)[0]]
+    rough, nodes = context(25), (1 - _INSET, *_chebyshev(12, 64)[0], _INSET)
+    pieces = {each: make(each).pieces for each in (rough, mp)}
     reach = max([_HALF_GRID[-1], *(2 * abs(z) for z in breaks)])
     edges = {mp.zero, *breaks, *(side * mp.mpf(z) for z in (*_HALF_GRID, reach) for side in (-1, 1))}
     pending = list(pairwise(sorted(edges)))
     panels: list[tuple[mpf, mpf]] = []
     while pending:
         lo, hi = pending.pop()
-        inner = f.pieces[bisect.bisect_right(breaks, lo)].inner
-        start, length = rough.mpf(s * lo), rough.mpf(s * (hi - lo))
-        is_near = min(abs(lo), abs(hi)) < 32 and length > 1e-18 * abs(start) and len(panels) < _MAX_PANELS
+        enough = rough if hi - lo > _WIDE * abs(lo) else mp
+        inner = pieces[enough][bisect.bisect_right(breaks, lo)].inner
+        start, length = enough.mpf(s * lo), enough.mpf(s * (hi - lo))
+        is_near = min(abs(lo), abs(hi)) < 32 and hi - lo > abs(lo) * mp.eps * 1e8 and len(panels) < _MAX_PANELS
         columns = zip(*(inner(start + length * node) for node in nodes), strict=True) if is_near else ()
-        if any(min(max(column), 700) - max(min(column), -700) > 3.5 + min(map(abs, column)) / 12 for column in columns):
+        if any(map(_may_hide_a_bump, columns)):
             pending += [(lo, (lo + hi) / 2), ((lo + hi) / 2, hi)]
         else:
             panels.append((lo, hi))
     return panels
+
+
+def _may_hide_a_bump(levels: tuple[mpf, ...]) -> bool:
+    """From an inner argument along a panel. Far from 0 it may change more; but a dip may reach 0 between the nodes."""
+    ends, inside = levels[:: len(levels) - 1], levels[1:-1]
+    sizes = [abs(level) for level in inside]
+    least = min(sizes)
+    if least < min(sizes[0], sizes[-1]):
+        return max(inside) - min(inside) > _FOLLOWED
+    change = min(max(inside), _SATURATED) - max(min(inside), -_SATURATED)
+    return change > _FOLLOWED + least / 12 or min(map(abs, ends)) < least - _FOLLOWED
 
 
 @lru_cache(maxsize=8)
