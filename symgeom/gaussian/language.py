@@ -1,6 +1,6 @@
 """The language in which a formula is defined: SymPy, with four more nodes. Nothing is computed here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy as sp
 
@@ -94,6 +94,23 @@ class At(_Node):
         return set().union(*(self.values.get(symbol, symbol).free_symbols for symbol in self.args[0].free_symbols))
 
 
+class WrittenAt(sp.Subs):
+    """f|_{a = value} as it is written. SymPy's own would take χ0 at 2 and χ0 at 3 for equal, as χ0 is a mere symbol."""
+
+    def __new__(cls, expr: sp.Expr, variables: Iterable[sp.Symbol], point: Iterable[sp.Expr]) -> "WrittenAt":
+        return sp.Expr.__new__(cls, expr, sp.Tuple(*variables), sp.Tuple(*point))
+
+    is_number = False
+    __eq__, __hash__, _hashable_content = sp.Expr.__eq__, sp.Expr.__hash__, sp.Expr._hashable_content
+
+    def _xreplace(self, rule: Mapping[sp.Basic, sp.Basic]) -> tuple[sp.Basic, bool]:
+        if self in rule:
+            return rule[self], True
+        unbound = {old: new for old, new in rule.items() if old not in self.variables}
+        changed = WrittenAt(self.expr.xreplace(unbound), self.variables, self.point.xreplace(rule))
+        return changed, changed != self
+
+
 def outermost(expr: sp.Basic, *kinds: type) -> Iterator[sp.Expr]:
     """The parts of these kinds that lie inside no other such part."""
     if isinstance(expr, kinds):
@@ -128,5 +145,5 @@ def in_sympy(expr: sp.Expr, activation: sp.Basic = PHI) -> sp.Expr:
     if isinstance(expr, Rate):
         return sp.Derivative(first, expr.variable)
     if isinstance(expr, At):
-        return sp.Subs(first, *zip(*others, strict=True))
+        return WrittenAt(first, *zip(*others, strict=True))
     return expr.func(first, *others)

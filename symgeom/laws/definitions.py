@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeom.activation.reading.reader import Activation
 from symgeom.arguments import Kind
-from symgeom.gaussian.language import PHI, Rate, in_sympy, substituted
+from symgeom.gaussian.language import PHI, Rate, WrittenAt, in_sympy, substituted
 from symgeom.symbols import ARGUMENTS, activity, bias_var, c, distance, overlap, q, q1, q2, weight_var, x, x1, x2
 
 
@@ -99,7 +99,7 @@ def with_values(definition: Definition, values: Mapping[sp.Symbol, Definition]) 
     parts = (definition, *values.values())
     is_by_distance = c in expr.free_symbols and any(part.kind is Kind.DISTANCE for part in parts)
     first, *others = _symbols(parts)
-    symbol = sp.Subs(first, tuple(values), tuple(others))
+    symbol = WrittenAt(first, values, others)
     return _inheriting(Definition.of(expr, symbol, Kind.DISTANCE if is_by_distance else Kind.INPUTS), parts)
 
 

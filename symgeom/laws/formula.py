@@ -235,7 +235,9 @@ class Formula:
             definition = definition.at_equal_variances()
         known = {symbol.name: symbol for symbol in definition.expr.free_symbols - set(definition.parameters)}
         if unknown := [name for name in values if name not in known]:
-            raise ArgumentError(f"subs takes {', '.join(sorted(known))}, not {unknown[0]}; `bind` fixes a parameter")
+            raise ArgumentError(
+                f"it holds no {unknown[0]}, only {', '.join(sorted(known)) or 'constants'}; `bind` fixes a parameter"
+            )
         return Formula(with_values(definition, {known[name]: _definition(value) for name, value in values.items()}))
 
     def named(self, name: str, description: str = "") -> "Formula":

@@ -7,6 +7,7 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import integrate, stats
 from support import EFFORT, agrees, data, gaussian_mean, near, run_module
 
 import symgeom as sg
@@ -196,3 +197,21 @@ def test_a_formula_travels():
     assert str(pickle.loads(pickle.dumps(beta.evalf(25, q="1.3")))) == "3.11902263631273831168431"
     slope = run_module(sg.derive("relu").derivative_kernel.code("mpmath"))["derivative_kernel"]
     assert slope(q1=1, q2=2, c=-1) == 0
+
+
+def test_one_formula_at_two_places_is_two_factors():
+    laws = sg.derive("relu")
+    assert repr(laws.chi0.subs(q=2) * laws.chi0.subs(q=3)) == "(χ0 at q = 2)·(χ0 at q = 3) = 3/2"
+    inner = laws.kernel.subs(q1=2 * laws.chi0, q2=laws.chi0.subs(q=4 * laws.chi0), c=laws.psi)
+    assert (inner * laws.chi0)(q=2, c=1) == near(1, rel=1e-12)
+
+
+@pytest.mark.parametrize("place", ["1.3", "2"])
+@pytest.mark.parametrize("decades", [9, 22])
+def test_evalf_finds_a_narrow_bump(place, decades):
+    """So narrow a bump adds its width times the density at its place, times an integral over its shape."""
+    at, base = float(place), (1 + np.exp(-float(place))) ** -3
+    shape = integrate.quad(lambda t: np.tanh(base + np.exp(-t * t) * np.tanh(at)) - np.tanh(base), -7, 7)[0]
+    bumped = sg.expect(f"tanh(sigmoid(x)^3 + exp(-1e{2 * decades}*(x - {place})^2)*tanh(x))")
+    added = bumped.evalf(decades + 9, q=1) - sg.expect("tanh(sigmoid(x)^3)").evalf(decades + 9, q=1)
+    assert agrees(added, 10.0**-decades * shape * stats.norm.pdf(at), 7)
