@@ -14,6 +14,7 @@ from symgeom.codegen.loader import load_integrands, load_together
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, expect
+from symgeom.numerics.float64.angles import slope_integral
 from symgeom.numerics.float64.ball import BALLS, Ball
 from symgeom.numerics.float64.bounds import SafeRegion, safe_region
 from symgeom.numerics.float64.evaluator import Evaluator
@@ -27,7 +28,6 @@ NO_TABLES = (1e-300, 1e-300)
 # Variances that differ by less than this share are too near to subtract their laws, and near enough for this rule.
 _NEAR, _ACROSS_NEAR = 1e-2, composite_rule(8, np.array([0.0, 1.0]))
 _SETTLED = 1e-11  # a tenth of what ξ promises
-_GRADED_SIZES = ((2, 1), (3, 1), (8, 1), (14, 1), (14, 3), (14, 7), (18, 13), (24, 21), (36, 24))
 
 # One number for all the points, or one for each.
 Numbers = float | Array
@@ -114,21 +114,18 @@ class Layer:
     def mean_slope_kernel(self, q1: Array, q2: Array, gap: Array) -> Array:
         """The mean of K̇ over c in [1 − gap, 1]. By Price's theorem it is K's slope, with nothing cancelled."""
         theta = 2 * np.arcsin(np.sqrt(np.maximum(gap, 1e-280) / 2))
-
-        peak = self.two_points(self.laws.derivative_kernel, q1, q2, 0 * gap)
-
-        def rule(size: tuple[int, int], rows: Array) -> Array:
-            nodes, weights = _graded_rule(*size)
-            t = theta[rows, None] * nodes
-            values = self.two_points(
-                self.laws.derivative_kernel, q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2
+        kernel = partial(self.two_points, self.laws.derivative_kernel)
+        total, error = slope_integral(
+            lambda rows, t: (kernel(q1[rows, None], q2[rows, None], 2 * np.sin(t / 2) ** 2), 0.0),
+            theta,
+            _SETTLED,
+            peak=kernel(q1, q2, 0 * gap),
+        )
+        if (error > 10 * _SETTLED * np.abs(total)).any():
+            raise AccuracyError(
+                "a small distance cannot be followed accurately: the activation has too sharp a feature"
             )
-            mean = (values * np.sin(t)) @ weights * theta[rows] / (2 * np.sin(theta[rows] / 2) ** 2)
-            # A peak at c = 1 that is narrower than the first node must not pass for convergence.
-            misses_peak = np.isfinite(peak[rows]) & (np.abs(values[:, 0] - peak[rows]) > np.abs(peak[rows]) / 2)
-            return np.where(misses_peak & (nodes[0] > 1e-12), len(nodes) * mean, mean)
-
-        return _until_settled(rule, len(theta))
+        return total / (2 * np.sin(theta / 2) ** 2)
 
 
 class Sampled:
@@ -189,21 +186,3 @@ def correlation(gap: Numbers, sign: Numbers = 1) -> dict[str, Array]:
 def span_of(variances: Array) -> tuple[float, float]:
     usable = variances[(variances > 0) & np.isfinite(variances)]
     return (float(usable.min()), float(usable.max())) if usable.size else (1.0, 1.0)
-
-
-@cache
-def _graded_rule(order: int, panels: int) -> tuple[Array, Array]:
-    """Gauss–Legendre on [0, 1], in panels that shrink toward 0."""
-    return composite_rule(order, np.r_[0, 4.0 ** np.arange(1 - panels, 1)])
-
-
-def _until_settled(rule: Callable[[tuple[int, int], Array], Array], count: int) -> Array:
-    """Take ever larger quadrature rules, for the rows on which the result still changes."""
-    values, rows = np.full(count, np.inf), np.arange(count)
-    for size in _GRADED_SIZES:
-        better = rule(size, rows)
-        is_moving = np.abs(better - values[rows]) > _SETTLED * np.abs(better)
-        values[rows], rows = better, rows[is_moving]
-        if not len(rows):
-            return values
-    raise AccuracyError("a small distance cannot be followed accurately: the activation has too sharp a feature")

@@ -9,6 +9,7 @@ import pytest
 from support import agrees, data, near
 
 import symgeom as sg
+from symgeom.numerics.float64.angles import slope_integral
 
 RNG = np.random.default_rng(0)
 
@@ -144,3 +145,15 @@ def test_an_array_that_threads_share_equals_its_parts():
     c[0, 0], c[-1, -1] = np.nan, 1
     parts = [kernel(q1=q, q2=1.5, c=row) for q, row in zip(q1, c, strict=True)]
     np.testing.assert_allclose(kernel(q1=q1, q2=1.5, c=c), parts, atol=1e-14, rtol=0)
+
+
+@pytest.mark.parametrize("width", [1, 1e-3, 1e-9])
+@pytest.mark.parametrize("hint", ["finest", "peak"])
+def test_an_integral_over_c_finds_a_narrow_peak_at_1(width, hint):
+    """Of exp(−(1 − c)/width²), from cos θ."""
+    theta, hints = np.array([1e-12, 1e-4, 0.3, 3]), {"finest": width, "peak": np.ones(4)}
+    value, error = slope_integral(
+        lambda _, t: (np.exp(-2 * (np.sin(t / 2) / width) ** 2), 0.0), theta, 1e-11, **{hint: hints[hint]}
+    )
+    assert value == near(-(width**2) * np.expm1(-2 * (np.sin(theta / 2) / width) ** 2), rel=1e-11)
+    assert (error <= 1e-10 * value).all()

@@ -11,9 +11,11 @@ import symgeom as sg
 NAMES = """relu abs gelu elu erf hardswish hardtanh relu2 tanh sigmoid softplus silu softsign atan mish squareplus
 tanhshrink Phi asinh sech""".split()
 NUMBERS = "0.3 -0.7 1 2.5 -2 0.05 7 -4".split()
+# The last three may have kinks without a formula, which cannot be found while a parameter is symbolic.
+FORMS = ["{}", "{} + 0.3*{}", "{}*{}", "max({}, {})", "abs({} - {})", "f({})"]
 
 
-def activation(rng):
+def activation(rng, forms=FORMS):
     """In the variable X, for which each test puts something else."""
 
     def line():
@@ -22,8 +24,8 @@ def activation(rng):
     def atom():
         return f"{rng.choice(NAMES)}({line()})"
 
-    forms = ["{}", "{} + 0.3*{}", "{}*{}", "max({}, {})", "abs({} - {})", rng.choice(NAMES) + "({})"]
-    return rng.choice(forms).format(atom(), atom())
+    outer = rng.choice(NAMES)
+    return rng.choice(forms).replace("f(", f"{outer}(").format(atom(), atom())
 
 
 def case(seed):
@@ -59,7 +61,7 @@ def test_float64_agrees_with_evalf_and_with_its_tables(seed):
 
 @pytest.mark.parametrize("seed", range(20_000, 20_000 + 4 * EFFORT))
 def test_a_parameter_agrees_with_its_value_put_in(seed):
-    text, q, _, _ = case(seed)
+    text, q = activation(random.Random(seed), FORMS[:3]), case(seed)[1]
     inner, rng = random.Random(-seed).choice(["(x + M)", "(M*x)", "(x/2 + M^2)"]), np.random.default_rng(seed)
     square = f"({text.replace('X', inner)})^2"
     m, many = rng.integers(1, 2**13, 3000) / 2**12, q * rng.uniform(1, 3, 3000)

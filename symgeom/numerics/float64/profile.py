@@ -39,7 +39,9 @@ class Profile:
     _cells: dict[float, tuple[int, Array]] = field(default_factory=dict)
 
     def __call__(self, z: Array) -> Array:
-        return np.nan_to_num(self.curve(self.side * z), copy=False)
+        values = self.curve(self.side * z)
+        values[np.isnan(values)] = 0
+        return values
 
     @property
     def edges(self) -> Array:

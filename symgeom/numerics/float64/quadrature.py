@@ -1,14 +1,13 @@
 """The profiles of an integrand, and its spread by quadrature: value, error and scale, stacked."""
 
-import itertools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from symgeom.numerics.blueprint import Integrand
+from symgeom.numerics.float64.angles import slope_integral
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
-from symgeom.numerics.float64.floats import EPS, FLOOR, Array, gauss_legendre
+from symgeom.numerics.float64.floats import EPS, FLOOR, Array
 from symgeom.numerics.float64.mesh import Mesher
 from symgeom.numerics.float64.pair import correlate
 from symgeom.numerics.float64.profile import Profile, profiles
@@ -17,8 +16,6 @@ SPREAD_TOLERANCE = 8e-11  # a little inside what ξ promises
 _SPREAD_TARGET = 5.5e-12  # what leaves room for a table's own error
 _ALL_CANCELS = 1e-6  # At a smaller angle, a difference of kernels has no digits worth trying for.
 _FINEST_DETAIL = 1e-9  # Narrower panels come from a singular point, and are no scale of the function.
-# The Gauss rules to try, by the angle as a share of the finest detail: far below that, the integrand is a low power.
-_ORDERS = ((1e-11, (1, 2)), (1e-2, (2, 3, 5)), (math.inf, (7, 10, 16)))
 _MOST_PROFILES = 256  # that a function remembers
 _MAX_SLOPE_PANELS = 2000  # With more, one spread would take many seconds.
 
@@ -59,42 +56,17 @@ def spread(f: Function, slope: Function, variances: Array, theta: float, side: i
 
 
 def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
-    """Price's theorem: the spread is 2q·∫ E[f′(u)·f′(v)]·sin t dt over the angle, in which nothing cancels."""
+    """The spread is 2q times the integral of E[f′(u)·f′(v)] over c."""
 
-    def integrand(t: float) -> Array:
-        side = 1 if t <= math.pi / 2 else -1
-        mirror = slope.profiles(variances, side)
-        return correlate(slope.profiles(variances), mirror, min(t, math.pi - t), outer=False)[:2] * math.sin(t)
+    def kernel(rows: Array, angles: Array) -> tuple[Array, Array]:
+        found = np.empty((3, *angles.shape))
+        for column, t in enumerate(angles[0].tolist()):
+            own, other = (slope.profiles(variances[rows], side) for side in (1, 1 if t <= math.pi / 2 else -1))
+            found[..., column] = correlate(own, other, min(t, math.pi - t), outer=False)
+        return found[0], found[1]
 
     if max(len(profile.edges) for profile in slope.profiles(variances)) > _MAX_SLOPE_PANELS:
         return np.full((2, len(variances)), np.nan)
     finest = max(_FINEST_DETAIL, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
-    cuts = [angle / 4**k for k in range(max(0, math.ceil(math.log(angle / finest, 4))) + 1)] + [0.0]
-    total = np.zeros((2, len(variances)))
-    for hi, lo in itertools.pairwise(cuts):
-        orders = next(orders for share, orders in _ORDERS if hi < share * finest)
-        total += _adaptive(integrand, lo, hi, np.abs(total[0]), orders, depth=6)
+    total = slope_integral(kernel, np.full(len(variances), angle), _SPREAD_TARGET, finest)
     return 2 * variances * total + [[0], [TINY]]
-
-
-def _adaptive(
-    integrand: Callable[[float], Array], lo: float, hi: float, scale: Array, orders: tuple[int, ...], depth: int
-) -> Array:
-    previous = np.inf
-    for order in orders:
-        nodes, weights = gauss_legendre(order)
-        result = (hi - lo) * np.tensordot(weights, [integrand(lo + (hi - lo) * node) for node in nodes], 1)
-        change, previous = np.abs(result[0] - previous), result[0].copy()
-        if (
-            np.all(change <= _SPREAD_TARGET * np.maximum(scale, np.abs(result[0])) + result[1])
-            or not np.isfinite(result).all()
-        ):
-            break
-    else:
-        if depth:
-            middle, scale = (lo + hi) / 2, np.maximum(scale, np.abs(result[0]))
-            return np.add(
-                *(_adaptive(integrand, *half, scale, (7, 10), depth - 1) for half in ((lo, middle), (middle, hi)))
-            )
-    result[1] += change
-    return result
