@@ -16,6 +16,7 @@ from symgeom.activation.reading.spelling import VARIABLES, error_at, refuse_unsp
 from symgeom.errors import ReadingError
 
 _FENCE = re.compile(r"^\s*```\w*$|^\s*>>> ", re.MULTILINE)
+_ELEMENTWISE, _MATRIX = re.compile(r"[⊗⊙]|\\o(times|dot)"), re.compile(r"[UVW](\d+|_\w+)?")
 
 
 def parse(text: str, scope: Scope | None = None) -> sp.Expr:
@@ -32,7 +33,9 @@ def parse(text: str, scope: Scope | None = None) -> sp.Expr:
         reader, body = Reader(scope or {}), _program(text, scope)
         if scope is not None:
             return extended(reader.run(body))
-        return _of_inputs(reader, body)
+        expr = _of_inputs(reader, body)
+        _refuse_matrices(text, expr)
+        return expr
     except (RecursionError, MemoryError):
         raise past_limit("the formula is nested too deeply") from None
 
@@ -66,6 +69,16 @@ def _program(text: str, scope: Scope | None) -> list[ast.stmt]:
     from symgeom.activation.reading.notation.equations import program
 
     return program(text, scope)
+
+
+def _refuse_matrices(text: str, expr: sp.Expr) -> None:
+    """Papers write a gated unit as f(xW) ⊗ xV. With numbers for W and V, its two inputs would be one."""
+    matrices = sorted(str(symbol) for symbol in expr.free_symbols if _MATRIX.fullmatch(str(symbol)))
+    if matrices and _ELEMENTWISE.search(text):
+        raise ReadingError(
+            f"beside an elementwise product, {matrices[0]} looks like a weight matrix: write the two inputs of a "
+            "gated unit as x1 and x2, as in silu(x1)*x2; or write * for a product of numbers"
+        )
 
 
 def _of_inputs(reader: Reader, body: list[ast.stmt]) -> sp.Expr:

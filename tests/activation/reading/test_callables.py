@@ -121,6 +121,22 @@ def test_what_is_no_fixed_function_of_one_number(torch):
     assert_refused(nn.Threshold, "pass an instance")
 
 
+def test_jax_terms_along_an_axis_of_their_own(jax):
+    jnp = jax.numpy
+    above, knots = jnp.array([1.25, 0.5, 0.1]), jnp.array([-1.0, 0.0, 2.0])
+    assert_reads(lambda x: jnp.polyval(above, x), "1.25*x^2 + x/2 + 0.1")
+    assert_reads(lambda x: jnp.stack([x**2, x, jnp.ones_like(x)], -1) @ above, "1.25*x^2 + x/2 + 0.1")
+    assert_reads(lambda x: (above * jax.nn.relu(x[..., None] - knots)).sum(-1), "1.25*(x + 1)_+ + x_+/2 + (x - 2)_+/10")
+    assert_refused(lambda x: x + 1e-12 * jnp.sum(x, -1, keepdims=True), "mixes several neurons")
+    assert_refused(lambda x: jnp.interp(x, knots, above), "operation scan")
+
+
+def test_numpy_functions_of_a_table():
+    assert_reads(lambda x: np.polyval([2, 0, 1], x) / (1 + x**2), "(2*x^2 + 1)/(1 + x^2)")
+    assert_reads(lambda x: np.interp(x, [-1, 0, 2], [0, 1, 0.5]), "clip(x + 1, 0, 1) - clip(x, 0, 2)/4")
+    assert_refused(lambda x: np.digitize(x, [0, 1]) / 2, "operation digitize")
+
+
 def test_jax_functions(jax):
     @jax.custom_vjp
     def straight_through(x):

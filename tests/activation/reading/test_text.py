@@ -87,6 +87,7 @@ SwiGLU ⇒ x1*sigmoid(x1)*x2
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
 """)
 REFUSED = rows(r"""
+\text{SwiGLU}(x, W, V) = \text{Swish}_1(xW) \otimes xV ⇒ weight matrix
 f(x) = \tanh(x) = x ⇒ not equal
 \text{GELU}(x) = x\Phi(x) \approx x\sigma(1.702x) ⇒ position 27.*approximate
 f'(x) = x ⇒ derivative

@@ -1,6 +1,7 @@
 """Follow a function of NumPy arrays, or of one Python number, by giving it an expression in place of its input."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NoReturn
 
 import numpy as np
@@ -34,6 +35,7 @@ class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return _Traced(expr, self.shape, self._answers)
 
     def _applied(self, name: str, /, *arguments: object, out: object = None, **options: object) -> "_Traced":
+        operations.check_known(name, _TABLE)
         keywords = {key: _value(option) for key, option in options.items() if key != "dtype"}
         expr = operations.applied(name, _TABLE, [_value(argument) for argument in arguments], keywords)
         target = self._like(expr) if out is None else out[0] if isinstance(out, tuple) else out
@@ -45,10 +47,8 @@ class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return self._applied(ufunc.__name__ + ("" if method == "__call__" else f".{method}"), *arguments, **options)
 
     def __array_function__(self, function: Foreign, _: object, arguments: tuple, options: dict) -> "_Traced":
-        if function is np.select:
-            return self._like(_selected(*arguments, **options))
-        if function is np.piecewise:
-            return self._like(_pieced(*arguments))
+        if function in _OF_SEQUENCES:
+            return self._like(_OF_SEQUENCES[function](*arguments, **options))
         if function is np.empty_like:
             return self._like(Unspecified(0))
         return self._applied(function.__name__, *arguments, **options)
@@ -116,6 +116,30 @@ def _pieced(x: _Traced, conditions: list[object], pieces: list[object]) -> sp.Ex
     """In `np.piecewise` the last condition that holds decides, and a spare piece is the default."""
     values = [piece(x.copy()) if callable(piece) else piece for piece in pieces]
     return _selected(conditions[::-1], values[: len(conditions)][::-1], *values[len(conditions) :])
+
+
+def _polynomial(p: Sequence[object], x: _Traced) -> sp.Expr:
+    return sp.Add(*(_number(coefficient) * x.expr**power for power, coefficient in enumerate(list(p)[::-1])))
+
+
+def _interpolated(
+    x: _Traced, xp: Sequence[float], fp: Sequence[float], left: object = None, right: object = None
+) -> sp.Expr:
+    if len(xp) > MAX_KINKS:
+        raise past_limit(f"a function may have at most {MAX_KINKS} kinks")
+    knots = [(_number(at), _number(value)) for at, value in zip(xp, fp, strict=True)]
+    branches = [(knots[0][1] if left is None else _number(left), vocabulary.compare(x.expr, "<", knots[0][0]))]
+    for (a, start), (b, end) in pairwise(knots):
+        branches += [(start + (end - start) * (x.expr - a) / (b - a), vocabulary.compare(x.expr, "<", b))] * (a != b)
+    return vocabulary.piecewise(*branches, (knots[-1][1] if right is None else _number(right), sp.S.One))
+
+
+_OF_SEQUENCES: dict[Foreign, Callable[..., sp.Expr]] = {
+    np.select: _selected,
+    np.piecewise: _pieced,
+    np.polyval: _polynomial,
+    np.interp: _interpolated,
+}
 
 
 def _diversion(original: Foreign, name: str, table: str) -> Foreign:

@@ -1,7 +1,6 @@
 """Follow a PyTorch function through the operations that it dispatches, on a real tensor."""
 
 import copy
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,15 +13,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from symgeom.activation.reading import frameworks
 from symgeom.activation.reading.callables import operations
-from symgeom.activation.reading.callables.operations import Floats, Foreign, Subject
+from symgeom.activation.reading.callables.operations import Entries, Floats, Foreign, Subject, each, only
 from symgeom.activation.reading.functions import Value, extended
 from symgeom.errors import ReadingError
 from symgeom.special import LongDecimal, Unspecified
 
 _COPIES = ("clone", "_to_copy", "lift_fresh_copy")
-_JOINS: dict[str, Callable[..., NDArray[np.object_]]] = {"stack": np.stack, "cat": np.concatenate}
+_JOINS: dict[str, Callable[..., Entries]] = {"stack": np.stack, "cat": np.concatenate}
 _REDUCTIONS = {"sum": "add", "prod": "mul", "amax": "max", "amin": "min", "max": "max", "min": "min"}
-Entries = NDArray[np.object_]
 
 
 def _places(tensor: torch.Tensor) -> NDArray[np.int_]:
@@ -31,23 +29,8 @@ def _places(tensor: torch.Tensor) -> NDArray[np.int_]:
     return np.asarray(tensor.storage_offset() + np.tensordot(np.array(tensor.stride(), int), indices, 1))
 
 
-def _each(function: Callable[..., Value], *arrays: Entries | Value) -> Entries:
-    return np.asarray(np.frompyfunc(functools.cache(function), len(arrays), 1)(*arrays), object)
-
-
-def _only(entries: Entries | Value) -> Value:
-    """The one expression that all entries have."""
-    distinct = set(np.asarray(entries, object).flat) or {Unspecified(0)}
-    if len(distinct) > 1:
-        raise ReadingError(operations.NOT_UNIFORM)
-    return distinct.pop()
-
-
 class _Tracer(TorchDispatchMode):
-    """Keeps an expression for each entry of each storage, so that views and work in place need no rule of their own.
-
-    Entries differ where a function lays its terms along an axis of its own, as a polynomial may its powers.
-    """
+    """Keeps an expression for each entry of each storage, so that views and work in place need no rule of their own."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,7 +46,7 @@ class _Tracer(TorchDispatchMode):
     def hold(self, tensor: torch.Tensor, entries: Entries | Value, varies: bool = True) -> None:
         storage = tensor.untyped_storage()
         if not tensor.numel():
-            self.selections[storage] = _only(entries)
+            self.selections[storage] = only(entries)
         if storage not in self.held:
             self.held[storage] = np.full(storage.nbytes() // tensor.element_size(), None)
         self.held[storage][_places(tensor).ravel()] = np.broadcast_to(np.asarray(entries, object), tensor.shape).ravel()
@@ -75,7 +58,7 @@ class _Tracer(TorchDispatchMode):
                 return self.selections[argument.untyped_storage()]
             held = self.held.get(argument.untyped_storage())
             known = None if held is None else held[_places(argument)]
-            return _each(_entry, known, np.array(argument.tolist(), object))
+            return each(_entry, known, np.array(argument.tolist(), object))
         if isinstance(argument, bool | str | None):
             return argument
         return _entry(None, argument) if isinstance(argument, int | float | complex) else repr(argument)
@@ -94,23 +77,23 @@ class _Tracer(TorchDispatchMode):
         if not varies and tensors and all(tensor.numel() == 1 for tensor in tensors):
             # 1/α of a float32 0.2 is 5. A longer constant, such as a softplus of a learnt one, is taken as computed.
             with suppress(ReadingError):
-                exact = extended(_only(self._meaning(name, arguments, options)))
+                exact = extended(only(self._meaning(name, arguments, options)))
                 meaning = None if exact.has(LongDecimal, sp.Function) else exact
         result = operation(*arguments, **options)
         first = result[0] if isinstance(result, tuple | list) else result
         if isinstance(first, torch.Tensor):
             if varies and name in (*_REDUCTIONS, "mm", "mv") and first.numel() < self.neurons:
-                raise ReadingError(f"it is not a function of one number: {name} mixes several neurons")
+                raise operations.mixing(name)
             kind = "f" if first.is_floating_point() else "b" if first.dtype == torch.bool else "i"
             if varies:
-                self.hold(first, _each(lambda value: operations.cast(value, kind), meaning))
+                self.hold(first, each(lambda value: operations.cast(value, kind), meaning))
             else:
                 self.hold(first, Unspecified(0) if "empty" in name else meaning if kind == "f" else None, varies)
         return result
 
     def _meaning(self, name: str, arguments: Sequence[object], options: dict[str, object]) -> Entries | Value:
         def applied(*values: Value) -> sp.Expr:
-            keywords = {key: _only(self.entries(value)) for key, value in options.items() if key != "out"}
+            keywords = {key: only(self.entries(value)) for key, value in options.items() if key != "out"}
             return operations.applied(_REDUCTIONS.get(name, name), frameworks.ATEN, values, keywords)
 
         match name, *arguments:
@@ -121,17 +104,17 @@ class _Tracer(TorchDispatchMode):
             case _, list(tensors), *axis if name in _JOINS:
                 return _JOINS[name](list(map(self.entries, tensors)), *axis)
             case _, tensor, int(axis) | [int(axis)], *keep if name in _REDUCTIONS:
-                folded = np.frompyfunc(functools.cache(applied), 2, 1).reduce(self.entries(tensor), axis)
+                folded = operations.folded(applied, self.entries(tensor), axis)
                 return np.expand_dims(folded, axis) if keep == [True] else folded
             case "mm" | "mv", left, right:
                 return np.asarray(self.entries(left)) @ np.asarray(self.entries(right))
             case _, tensor, [torch.Tensor(dtype=torch.bool) as mask], *values if name.startswith("index"):
-                return applied(*(_only(self.entries(part)) for part in (tensor, mask, *values)))
+                return applied(*(only(self.entries(part)) for part in (tensor, mask, *values)))
             case _ if name in _REDUCTIONS or name.startswith("index"):
                 raise operations.unknown(name)
             case "rrelu_with_noise" | "rrelu_with_noise_", tensor, _, *settings:
                 arguments = [tensor, 0, *settings]
-        return _each(applied, *map(self.entries, arguments))
+        return each(applied, *map(self.entries, arguments))
 
 
 def _entry(known: sp.Expr | None, number: complex) -> sp.Expr:
@@ -184,6 +167,6 @@ def subject(function: Foreign, dtype: str = "float64") -> Subject:
             tracer.hold(tensor, symbol)
         with torch.random.fork_rng(devices=[]), tracer:
             result = called(inputs)
-        return extended(_only(tracer.entries(result)))
+        return extended(only(tracer.entries(result)))
 
     return Subject(run, trace)

@@ -1,5 +1,6 @@
 """What the tracers share: constants, named operations, and the way a framework is asked to run a function."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,9 +13,12 @@ from symgeom.activation.reading.calls import function_of
 from symgeom.activation.reading.constants import recognised
 from symgeom.activation.reading.functions import Value, extended
 from symgeom.errors import ReadingError
+from symgeom.special import Unspecified
 
 Floats = NDArray[np.float64]
 Foreign = Callable[..., object]
+# An expression for each entry. They differ where a function lays its terms along an axis of its own.
+Entries = NDArray[np.object_]
 PER_CHANNEL = "it has a value for each channel, so it is not one function of one number"
 NOT_UNIFORM = f"{PER_CHANNEL}, or it computes a part outside its framework"
 
@@ -37,12 +41,37 @@ def constant(array: object) -> sp.Expr:
     return recognised(float(distinct[0]))
 
 
+def each(function: Callable[..., Value], *arrays: Entries | Value) -> Entries:
+    return np.asarray(np.frompyfunc(functools.cache(function), len(arrays), 1)(*arrays), object)
+
+
+def folded(function: Callable[..., Value], entries: Entries | Value, axis: int) -> Entries:
+    return np.frompyfunc(functools.cache(function), 2, 1).reduce(entries, axis)
+
+
+def only(entries: Entries | Value) -> Value:
+    """The one expression that all entries have."""
+    distinct = set(np.asarray(entries, object).flat) or {Unspecified(0)}
+    if len(distinct) > 1:
+        raise ReadingError(NOT_UNIFORM)
+    return distinct.pop()
+
+
+def mixing(name: str) -> ReadingError:
+    return ReadingError(f"it is not a function of one number: {name} mixes several neurons")
+
+
 def applied(name: str, table: str, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> sp.Expr:
     """The result of the operation that one of the frameworks' tables calls `name`."""
     if name == "add" and not keywords:
         return vocabulary.added(*map(extended, arguments))
+    return extended(function_of(check_known(name, table))(*arguments, **keywords))
+
+
+def check_known(name: str, table: str) -> names.Definition:
+    """Its definition. An unknown operation is named before its arguments, which may have any shape, are read."""
     if definition := names.in_table(name, table):
-        return extended(function_of(definition)(*arguments, **keywords))
+        return definition
     raise unknown(name)
 
 
