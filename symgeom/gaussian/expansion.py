@@ -127,7 +127,7 @@ class _Composition:
         if self._is_closed_tried and not integrated(mean).has(sp.Integral):
             return None
         if max(powers, default=0) <= -2 and not mean.is_pair:
-            return lambda named, mean, length: at_large_variance(mean.functions[0], case, *moving, (length + 1) // 2)
+            return lambda _, mean, n: at_large_variance(mean.functions[0], case, mean.variances[0], (n + 1) // 2)
         return partial(_by_derivatives, self._reduction, near)
 
     def _named(self, coefficient: sp.Expr) -> sp.Expr:
