@@ -61,13 +61,15 @@ def _owens_t(mp: MPContext, h: mpf, a: mpf) -> mpf:
     reach = mp.sqrt(2 * mp.prec)
     a = a if h * abs(a) < reach else mp.sign(a) * reach / h  # The integrand has died away by then.
     ratio, level = a * a / (1 + a * a), h * h * (1 + a * a) / 2
-    k, weight, power, partial_sum, total = 0, mp.one, mp.one, mp.one, mp.one
-    while k < level * ratio or weight * partial_sum > total * mp.eps:
+    bits = mp.prec + 20  # The sum is at least 1, so fixed point serves, and is ten times as quick.
+    fall, rise = (int(mp.ldexp(factor, bits)) for factor in (ratio, ratio * level))
+    k, lead, term, total = 0, 1 << bits, 1 << bits, 1 << bits
+    while k < rise >> bits or term > total >> mp.prec:
         k += 1
-        weight, power = weight * ratio * (2 * k) / (2 * k + 1), power * level / k
-        partial_sum += power
-        total += weight * partial_sum
-    return a / (1 + a * a) * mp.exp(-level) * total / (2 * mp.pi)
+        lead = (lead * rise >> bits) * 2 // (2 * k + 1)
+        term = (term * fall >> bits) * 2 * k // (2 * k + 1) + lead
+        total += term
+    return a / (1 + a * a) * mp.exp(-level) * mp.ldexp(total, -bits) / (2 * mp.pi)
 
 
 def _bivariate_normal_cdf(mp: MPContext, h: mpf, k: mpf, rho: mpf) -> mpf:
