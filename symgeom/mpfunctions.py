@@ -18,9 +18,9 @@ def _context(digits: int, thread: int) -> MPContext:
     mp.dps = digits
     for name in ("exp", "sinh", "cosh", "tanh", "sin", "cos", "erf"):
         setattr(mp, name, _saturating(mp, getattr(mp, name)))
-    erfc = mp.erfc  # It squares a large argument as a float.
-    mp.erfc = lambda z: erfc(z) if abs(z) < 2**400 else 1 - mp.sign(z)
-    mp.Phi = lambda z: mp.erfc(-z / mp.sqrt(2)) / 2
+    erfc, huge, root = mp.erfc, mp.ldexp(1, 400), -mp.sqrt(2)  # It squares a large argument as a float.
+    mp.erfc = lambda z: erfc(z) if abs(z) < huge else 1 - mp.sign(z)
+    mp.Phi = lambda z: mp.erfc(z / root) / 2
     mp.Phi2 = partial(_bivariate_normal_cdf, mp)
     mp.softplus = lambda z: mp.log1p(mp.exp(z))
     mp.sigmoid = lambda z: 1 / (1 + mp.exp(-z))

@@ -58,10 +58,11 @@ def resolve(make: Maker, variance: mpf, gamma: mpf, norm: int, digits: int) -> R
     order, bits = 8 * math.ceil(digits / 5), math.ceil(3.33 * digits) + 24
     nodes, transform = _chebyshev(order, bits)
     nodes, tolerance = [mp.mpf(node) for node in nodes], mp.mpf(10) ** -digits
+    decay, spacings = -gamma / 2, [mp.sqrt(t * (1 - t)) for t in nodes[::2]]
 
     def sample(lo: mpf, hi: mpf, at: list[mpf]) -> list[mpf]:
-        piece = f.pieces[bisect.bisect_right(breaks, lo)].value
-        return [piece(s * z) * mp.exp(-gamma * z * z / 2) for z in (lo + (hi - lo) * node for node in at)]
+        piece, width = f.pieces[bisect.bisect_right(breaks, lo)].value, hi - lo
+        return [piece(s * z) * mp.exp(decay * z * z) for z in (lo + width * node for node in at)]
 
     pending = _initial_panels(make, mp, s, breaks)
     panels, mass, fault, work = [], mp.zero, mp.zero, 0
@@ -83,9 +84,7 @@ def resolve(make: Maker, variance: mpf, gamma: mpf, norm: int, digits: int) -> R
             # An even degree sees only the even part, and an odd one the odd part.
             parts = [list(map(fold, whole, reversed(whole))) for fold in (add, sub)]
             coefficients = [sum(map(mul, row, parts[k % 2])) >> bits for k, row in enumerate(transform)]
-            weight = mp.fsum(
-                abs(v) ** norm * mp.sqrt(t * (1 - t)) for v, t in zip(values[::2], nodes[::2], strict=True)
-            )
+            weight = mp.fdot([abs(v) ** norm for v in values[::2]], spacings)
             fits.append((Panel(lo, hi, unit, coefficients), (hi - lo) * weight * 6 / order))
         total, pending, work = mass + mp.fsum(own for _, own in fits), [], work + len(fits)
         for panel, own in fits:
