@@ -31,13 +31,14 @@ def _places(*rows: str) -> list[Place]:
     return [dict(zip("q weight_var share overlap q1 q2 c".split(), _numbers(row), strict=True)) for row in rows]
 
 
-_ORDINARY = _places("1.3 4 1/13 0.5 1.5 0.7 0.6", "2 1.5 1/4 0.9987 2 2 0.999", "0.5 0.4 1/25 -0.625 0.2 5 -0.85")
+# Binary fractions give every law the same exact q and c, so that the laws share their quadratures.
+_ORDINARY = _places("1.25 4 1/16 0.5 1.5 0.7 0.6", "3 2 1/4 127/128 3 3 509/512", "0.375 0.5 1/8 -0.75 0.375 5 -0.85")
 _PLAIN = _places("1 1 0 0.5 1 1 0.5")[0]
 _FAR = _places(
-    "1e-8 1 0 0.3 1e-8 1e-8 0.3",
-    "1e8 1 0 0.999999999 1e8 1e8 0.999999999",
-    "30 1 0 -1 30 0.03 -1",
-    "0.03 1 0 1 1e-8 1e8 -0.5",
+    "1e-8 1 0 0.75 1e-8 1e-8 0.75",
+    "1e8 1 0 1073741823/1073741824 1e8 1e8 1073741823/1073741824",
+    "30 1 0 -1 30 30 -1",
+    "1.25 1 0 1 1.25 1.25 1",
 )
 _CORRELATIONS = _numbers("0 1e-6 0.1 0.5 0.9 0.999 0.999999 0.999999999999 1")
 _SIZES = _numbers("0 1e-3 0.1 1 3 10 100 1000")
@@ -51,6 +52,8 @@ _GRIDS = {
 _SCATTERED, _COMBINED = 60, 200
 # Quadrature goes to so many of the scales of φ, and follows an oscillation to this multiple of the least.
 _MOST_SCALES, _OSCILLATING_REACH = 2, 100
+# A scale within this factor of 1 is among the ordinary variances.
+_ORDINARY_REACH = 4
 # Where a mean can diverge, the ordinary variances are also tried so many times smaller.
 _SHRINK = 128
 
@@ -103,7 +106,8 @@ class Space:
         expr, first = self._formula.definition.expr, self.settings[0]
         own = sorted(scales(expr, first), key=lambda scale: max(scale, 1 / scale))
         places = [self._on_axes(place) | first for place in _FAR]
-        places += [self._at_scale(self._on_axes(_PLAIN) | first, scale) for scale in own[-_MOST_SCALES:]]
+        apart = [scale for scale in own if max(scale, 1 / scale) > _ORDINARY_REACH]
+        places += [self._at_scale(self._on_axes(_PLAIN) | first, scale) for scale in apart[-_MOST_SCALES:]]
         if oscillates(expr):
             reach = _OSCILLATING_REACH * min(own, default=1)
             places = [place | {name: min(place[name], reach) for name in self._variances} for place in places]

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 import mpmath
 import sympy as sp
@@ -25,6 +25,7 @@ Delta = tuple[sp.Expr, int, mpmath.mpf]
 _NOISE = 10
 # Split points that agree to so many digits are one.
 _SAME_PLACE = 60
+_COSTLY = {"Phi", "erf", "erfc", "tanh", "softplus", "sigmoid", "atan"}
 
 
 class Function:
@@ -44,7 +45,10 @@ class Function:
         """Of its real part ("re"), or its imaginary part ("im"). Only a function with i in it may be complex."""
 
         def make(mp: mpmath.MPContext) -> Integrand:
-            whole, inner = numeric(self.smooth, (x,), mp), [numeric(hint, (x,), mp) for hint in self._hints]
+            whole, inner = (
+                numeric(self.smooth, (x,), _Remembering(mp)),
+                [numeric(hint, (x,), mp) for hint in self._hints],
+            )
             taken = getattr(mp, part) if self.expr.has(sp.I) else mp.convert
             piece = Piece(lambda at: taken(whole(at)), lambda at: [mp.re(hint(at)) for hint in inner])
             breaks = [_number(split, mp) for split in self.splits]
@@ -142,6 +146,21 @@ class Function:
 
 
 function = lru_cache(maxsize=256)(Function)
+
+
+class _Remembering:
+    """A context that keeps the values of its costly functions, since the laws ask for them at the same nodes."""
+
+    def __init__(self, mp: mpmath.MPContext) -> None:
+        self._mp = mp
+
+    def __getattr__(self, name: str) -> Callable[..., mpmath.mpf]:
+        return partial(_remembered, self._mp, name) if name in _COSTLY else getattr(self._mp, name)
+
+
+@lru_cache(maxsize=2**14)
+def _remembered(mp: mpmath.MPContext, name: str, argument: mpmath.mpf) -> mpmath.mpf:
+    return getattr(mp, name)(argument)
 
 
 def _fade(n: int) -> list[tuple[int, int]]:

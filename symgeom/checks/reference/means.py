@@ -40,6 +40,8 @@ def mean(integrand: sp.Expr, where: Where, digits: int) -> Estimate:
     mp = context(digits + SPARE)
     if min(where[:2]) < 0 or (len(where) == 3 and abs(where[2]) > 1):
         raise OutOfRange("a variance is negative, or a correlation lies outside [−1, 1]")
+    if where[1:] == (where[0], 1) and integrand.xreplace({v: u}) == 0:
+        return Estimate(mp.zero)  # No number of digits would show that it cancels exactly.
     if any(node.is_gated for node in integrand.atoms(Applied)):
         back = {second: first for first, second in _SECOND.items()}
         terms = _multiplied_out(_in_components(integrand), ((u, v), tuple(back)))
@@ -66,7 +68,10 @@ def _product(f: sp.Expr, g: sp.Expr, where: Where, digits: int) -> Estimate:
             sides.append((function(rest.xreplace({name: x}), digits), variance))
     factors = [Estimate.rounded(mp.convert(numeric(written_out(constant), (), mp)()))]
     if len(sides) == 2 and all(where):
-        return factors[0] * _pair(sides[0][0], sides[1][0], where, digits)
+        (first, q1), (second, q2) = sides
+        if q1 != q2 or abs(where[2]) != 1 or first.deltas or second.deltas:
+            return factors[0] * _pair(first, second, where, digits)
+        return _product(f * g.xreplace({v: int(where[2]) * u}), sp.S.One, (q1,), digits)
     return reduce(mul, factors + [_single(h, variance, digits) for h, variance in sides])
 
 
