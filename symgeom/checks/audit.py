@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from symgeom.checks.paper import Statement, Trial, statements
 from symgeom.display.document import Displayed, Document
@@ -81,7 +80,13 @@ def judge(statement: Statement) -> Finding:
     return Finding(statement, trial, printed, derived, verdict)
 
 
-def audit(progress: Callable[..., Iterable[Any]] | None = None) -> Audit:
-    """Try the paper's equations. `progress` wraps them, as `tqdm` does."""
+def audit(progress: Callable[..., Iterable[Statement]] | None = None) -> Audit:
+    """Try the paper's equations against quadrature and real networks. `progress` wraps them, as `tqdm` does.
+
+    The result has `.passed`, and `.findings`, each with a `.statement`, its `.trial` and a `.verdict`.
+
+    >>> [finding.statement.equations for finding in sg.audit().findings if finding.verdict == "misprint"][:2]
+    ['42', '79']
+    """
     listed = statements()
     return Audit(tuple(map(judge, listed if progress is None else progress(listed, total=len(listed)))))

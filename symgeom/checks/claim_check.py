@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 import mpmath
 import sympy as sp
@@ -24,7 +25,12 @@ from symgeom.symbols import ARGUMENTS
 # A claim with means in it costs a quadrature at each point, so it is tried at about so many.
 _COSTLY_POINTS = 40
 # So many points at the switches of a claim are tried to all digits, by quadrature.
-_SWITCH_POINTS = 12
+_SWITCH_POINTS = 6
+# So many of them are tried to all digits against a closed form.
+_EXACT_POINTS = 100
+# A failure is shown where it is plainest; to agree in no more digits than this is plain enough.
+_PLAINLY_WRONG = 1
+_BY_QUADRATURE = "claimed formula against quadrature"
 # A point of the scan is left out where the claim loses more digits than this.
 _MOST_LOST_IN_SCAN = 100
 # A ratio is found from values of so many digits, and is simple if its numbers are no larger than this.
@@ -45,17 +51,33 @@ def claim_check(formula: Formula, claim: Claim, digits: int, name: str) -> Check
             raise Undecided("the function departs from quadrature, but it loses digits: give it as text or SymPy")
         return pair
 
-    def scanned(site: Site) -> Pair:
+    def beside_ours(site: Site, needed: int) -> Pair:
+        claimed = claim.value(site.at, needed + 2, _MOST_LOST_IN_SCAN)
+        if needed <= promised_digits(formula):
+            try:
+                return in_floats(formula, site, claimed)
+            except AccuracyError:
+                if not formula.closed_form:
+                    raise
+        ours = formula.evalf(needed + 2, **site.given)
+        return Pair(ours, claimed, ours)
+
+    @cache
+    def scanned(site: Site) -> tuple[Pair, int]:
+        """With the digits that agree. Where the claim switches, a closed form is worth all of them."""
+        needed = digits if site in exact else min(digits, promised_digits(formula))
+        pair = beside_ours(site, needed)
+        return pair, digits if (agreeing := pair.agreeing(needed)) == needed else agreeing
+
+    def clearness(site: Site) -> int:
+        with suppress(SymgeomError):
+            return max(scanned(site)[1], _PLAINLY_WRONG)
+        return digits
+
+    def judged(site: Site) -> Pair:
         """Agreement with our value stands; a departure is for quadrature to judge."""
-        needed = min(digits, promised_digits(formula))
-        try:
-            pair = in_floats(formula, site, claim.value(site.at, needed + 2, _MOST_LOST_IN_SCAN))
-        except AccuracyError:
-            if not formula.closed_form:
-                raise
-            ours = formula.evalf(needed + 2, **site.given)
-            pair = Pair(ours, claim.value(site.at, needed + 2, _MOST_LOST_IN_SCAN), ours)
-        if pair.agreeing(needed) == needed:
+        pair, agreeing = scanned(site)
+        if agreeing == digits:
             return replace(pair, found=pair.expected)
         try:
             return integrated(site)
@@ -70,13 +92,16 @@ def claim_check(formula: Formula, claim: Claim, digits: int, name: str) -> Check
             formula(**{name: float(value) for name, value in site.given.items()})
         return integrated(site)
 
-    around = [] if claim.function else space.around(claim.expr)
-    scan, near = around + space.scan(), around[:_SWITCH_POINTS]
     comparison = Comparison(name, digits, wording="yours is {} and ours {} at {}")
-    comparison.run("claimed formula against quadrature", defined, ordinary, near + space.far())
-    step = len(scan) // _COSTLY_POINTS + 1 if claim.expr.has(Mean) else 1
-    comparison.run("against our own values", scanned, (), scan[::step])
-    check = comparison.check(if_nothing="inconclusive")
+    comparison.run(_BY_QUADRATURE, defined, ordinary)
+    if not comparison.verdict:
+        around = [] if claim.function else space.around(claim.expr)
+        exact = set(around[:_EXACT_POINTS] if formula.closed_form else ())
+        scan = around + space.scan() + (space.fine() if claim.function else [])
+        step = len(scan) // _COSTLY_POINTS + 1 if claim.expr.has(Mean) else 1
+        comparison.run("against our own values", judged, (), sorted(scan[::step], key=clearness))
+        comparison.run(_BY_QUADRATURE, defined, (), around[:_SWITCH_POINTS] + space.far())
+    check = comparison.check(if_nothing="fail")
     with suppress(SymgeomError):
         if check.status == "fail" and (ratio := _ratio(formula, claim, space)) not in (None, 1):
             shown = ("({})" if ratio.is_Add else "{}").format(sp.sstr(ratio, full_prec=False))

@@ -3,27 +3,24 @@
 import inspect
 import numbers
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import mpmath
 import sympy as sp
 
 from symgeom import symbols
-from symgeom.activation.reading.parser import parse
 from symgeom.activation.reading.reader import parameter_name, rebuilt
 from symgeom.arguments import Kind
+from symgeom.checks.claim_text import paper_names, read_text
 from symgeom.checks.reference.estimates import Estimate
 from symgeom.checks.reference.integrals import in_means
 from symgeom.checks.reference.values import MEAN_LOSS, Point, settled
 from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
 from symgeom.gaussian.language import Mean
 from symgeom.laws.formula import Formula
-from symgeom.laws.laws import derive
-from symgeom.laws.texts import PAPER_NAMES
 
-Claimed = str | numbers.Real | sp.Expr | Formula | Callable[..., object]
-_NAMES = PAPER_NAMES | {"q_1": symbols.q1, "q_2": symbols.q2}
+Claimed: TypeAlias = str | float | numbers.Real | sp.Expr | Formula | Callable[..., object]
 # Digits that a claim may lose to cancellation. Past them it is taken to vanish, if its terms are of ordinary size.
 _MOST_LOST = 500
 
@@ -77,9 +74,9 @@ class BadFunction(SymgeomError):
 
 def read_claim(claim: Claimed, formula: Formula) -> Claim:
     """In our names or the paper's (sigma, sigma_b, sigma_A, A, C, D)."""
-    scope = {name: value for name, value in _NAMES.items() if name not in formula.parameters}
     allowed = [*formula.kind.value, *formula.parameters]
     allowed += {Kind.OVERLAP: ["distance"], Kind.DISTANCE: ["overlap"]}.get(formula.kind, [])
+    both = ["q1", "q2"] * ("q" in allowed)
 
     def checked(expr: sp.Basic, more: Collection[str] = ()) -> sp.Basic:
         if unknown := sorted({symbol.name for symbol in expr.free_symbols} - {*allowed, *more}):
@@ -88,10 +85,10 @@ def read_claim(claim: Claimed, formula: Formula) -> Claim:
 
     def named(name: str) -> sp.Expr:
         name = parameter_name(name.replace("{", "").replace("}", "").lstrip("\\"))
-        return scope.get(name, symbols.ARGUMENTS.get(name, symbols.parameter(name)))
+        return paper_names(formula).get(name, symbols.ARGUMENTS.get(name, symbols.parameter(name)))
 
     if isinstance(claim, Formula):
-        return Claim(checked(claim.definition.expr, ["q1", "q2"] * ("q" in allowed)))
+        return Claim(checked(claim.definition.expr, both))
     if isinstance(claim, sp.Expr):
         expr = in_means(claim)
         exact = {number: rebuilt(number, {}) for number in expr.atoms(sp.Float)}
@@ -101,13 +98,7 @@ def read_claim(claim: Claimed, formula: Formula) -> Claim:
         return Claim(checked(sp.Tuple(*map(named, names))), claim, names)
     if not isinstance(claim, str | numbers.Real):
         raise ArgumentError(f"a claim is text, LaTeX, SymPy or a function, not {type(claim).__name__}")
-    try:
-        return read_claim(parse(str(claim), {name: symbols.parameter(name) for name in allowed} | scope), formula)
-    except SymgeomError:
-        with suppress(SymgeomError):  # It may be written in means, or in the laws' names.
-            if formula.activation:
-                return read_claim(derive(formula.activation).formula(str(claim)), formula)
-        raise
+    return Claim(checked(read_text(str(claim), formula), both))
 
 
 def _argument_names(function: Callable[..., object], allowed: list[str]) -> tuple[str, ...]:

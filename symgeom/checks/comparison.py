@@ -49,13 +49,12 @@ class Comparison:
     def __init__(self, name: str, digits: int, most: int | None = None, wording: str = "{} against {} at {}") -> None:
         self._name, self._digits, self._most, self._wording = name, digits, most or digits, wording
         self._fewest, self._reason, self._out_of_reach = self._most, "", 0
-        self._looked: list[tuple[str, list[Site]]] = []
+        self._looked: dict[str, list[Site]] = {}
         self.verdict: Check | None = None
 
     def run(self, method: str, trial: Trial, needed: Iterable[Site], optional: Iterable[Site] = ()) -> None:
         """A point without a value is left out. So is an optional one that cannot be computed, and it is counted."""
-        compared: list[Site] = []
-        self._looked.append((method, compared))
+        compared = self._looked.setdefault(method, [])
         for is_needed, site in [*((True, site) for site in needed), *((False, site) for site in optional)]:
             if self.verdict:
                 return
@@ -79,14 +78,14 @@ class Comparison:
         """Nothing compared is no pass."""
         if self.verdict:
             return self.verdict
-        if not self._looked[0][1]:
+        if not next(iter(self._looked.values())):  # The first method is the independent one.
             status = "inconclusive" if self._out_of_reach else if_nothing
             return Check(self._name, status, 0, f"nothing was compared: {self._reason or 'no point is within reach'}")
         methods = ", ".join(
-            f"{how} at {len(sites)} point{'s' * (len(sites) > 1)}" for how, sites in self._looked if sites
+            f"{how} at {len(sites)} point{'s' * (len(sites) > 1)}" for how, sites in self._looked.items() if sites
         )
         left_out = f"; {self._out_of_reach} more out of reach" if self._out_of_reach else ""
-        where = extent([site for _, sites in self._looked for site in sites])
+        where = extent([site for sites in self._looked.values() for site in sites])
         return Check(self._name, "pass", self._fewest, f"{methods}{where and ': '}{where}{left_out}")
 
 

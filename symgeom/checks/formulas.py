@@ -70,7 +70,8 @@ def _size(expr: sp.Expr, at: Point) -> mpmath.mpf:
         return size(expr.args[0]) * max(moves, default=0)
     if isinstance(expr, Mean | At):
         try:
-            if mpmath.isfinite(square := abs(settled(_squared(expr), at, _ROUGH).value)):
+            square: mpmath.mpf = abs(settled(_squared(expr), at, _ROUGH).value)
+            if mpmath.isfinite(square):
                 return mpmath.sqrt(square)
         except (AccuracyError, UndefinedError):
             pass  # Then the value is its own scale.

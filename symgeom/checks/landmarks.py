@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 
 from symgeom.checks.reference.functions import splits_of
 from symgeom.checks.reference.values import Evaluation, Point
@@ -20,6 +20,8 @@ from symgeom.symbols import u, v, x, x1, x2
 _SHORT_SUM = 12
 # A zero is given to so many digits, so that one at a short decimal is hit exactly.
 _ZERO_DIGITS = 13
+# Of a wave, only the first few troughs are looked into.
+_MOST_DIPS = 4
 
 
 def scales(expr: sp.Expr, at: Point) -> set[Fraction]:
@@ -66,11 +68,12 @@ def switches(expr: sp.Basic) -> list[sp.Expr]:
     found |= {relation.lhs - relation.rhs for relation in expr.atoms(sp.core.relational.Relational)}
     for inner in _inner_parts(expr):
         found |= {s for s in inner.atoms(sp.Add) if s.is_polynomial() and sp.count_ops(s) <= _SHORT_SUM}
+        found |= {p.base for p in inner.atoms(sp.Pow) if p.exp.is_even and sp.count_ops(p.base) <= _SHORT_SUM}
     return sorted((g for g in found if not g.has(sp.Dummy)), key=sp.default_sort_key)
 
 
 def crossings(g: sp.Expr, name: str, at: Point, grid: Sequence[Fraction]) -> list[Fraction]:
-    """The values of one variable at which g is 0, or for a polynomial comes near 0, with the others as in `at`."""
+    """The values of one variable at which g is 0 or comes near 0, with the others as in `at`."""
     symbols = {symbol.name: symbol for symbol in g.free_symbols}
     if name not in symbols:
         return []
@@ -78,9 +81,10 @@ def crossings(g: sp.Expr, name: str, at: Point, grid: Sequence[Fraction]) -> lis
     if g.is_rational_function(symbols[name]):
         line = g.xreplace({s: sp.Rational(at[n]) for n, s in symbols.items() if n != name})
         with suppress(TypeError, sp.PolynomialError, np.linalg.LinAlgError):  # It has no real value on this line.
-            zeros += [
-                *np.roots([float(k) for k in sp.Poly(sp.numer(sp.together(line)), symbols[name]).all_coeffs()]).real
-            ]
+            coefficients = sp.Poly(sp.numer(sp.together(line)), symbols[name]).all_coeffs()
+            if len(coefficients) == 2 and (zero := -coefficients[1] / coefficients[0]).is_Rational:
+                return [Fraction(zero.p, zero.q)]
+            zeros += [*np.roots([float(k) for k in coefficients]).real]
     else:
 
         def along(value: float) -> float:
@@ -93,4 +97,16 @@ def crossings(g: sp.Expr, name: str, at: Point, grid: Sequence[Fraction]) -> lis
         for (lo, first), (hi, last) in itertools.pairwise(samples):
             with suppress(ValueError):
                 zeros += [brentq(along, lo, hi, xtol=1e-300, disp=False)] if first * last < 0 else []
+        zeros += [value for value, height in samples if height == 0][:_MOST_DIPS]
+        dips = [
+            (before[0], after[0])
+            for before, here, after in zip(samples, samples[1:], samples[2:], strict=False)
+            if min(before[1] / (here[1] or math.nan), after[1] / (here[1] or math.nan)) > 1
+        ]
+        for lo, hi in sorted(dips, key=lambda dip: abs(math.log(abs(dip[0]) or 1)))[:_MOST_DIPS]:
+            side = math.copysign(1, along(lo))  # It may touch 0 between two samples.
+            lowest = minimize_scalar(
+                lambda z, side=side: side * along(z), bounds=(lo, hi), options={"xatol": (hi - lo) * 1e-9}
+            )
+            zeros.append(lowest.x)
     return [Fraction(f"{zero:.{_ZERO_DIGITS}g}") for zero in zeros if math.isfinite(zero)]

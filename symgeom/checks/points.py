@@ -32,7 +32,7 @@ def _places(*rows: str) -> list[Place]:
 
 
 # Binary fractions give every law the same exact q and c, so that the laws share their quadratures.
-_ORDINARY = _places("1.25 4 1/16 0.5 1.5 0.7 0.6", "3 2 1/4 127/128 3 3 509/512", "0.375 0.5 1/8 -0.75 0.375 5 -0.85")
+_ORDINARY = _places("1.25 3 1/10 0.5 1.5 0.7 0.6", "3 2 1/4 127/128 3 3 509/512", "0.375 0.25 1/6 -0.75 0.375 5 -0.85")
 _PLAIN = _places("1 1 0 0.5 1 1 0.5")[0]
 _FAR = _places(
     "1e-8 1 0 0.75 1e-8 1e-8 0.75",
@@ -48,6 +48,10 @@ _GRIDS = {
     "weight_var": _numbers("1e-4 0.1 1 10 1e4"),
     "share": _numbers("0 1e-6 0.5 0.999999"),
 }
+# Where nothing else shows the switches: twelve points a decade, and fifty to a unit of correlation.
+_FINE_SIZES = [Fraction(f"{10 ** (k / 12):.3g}") for k in range(-8 * 12, 8 * 12 + 1)]
+_FINE_CORRELATIONS = [Fraction(k, 50) for k in range(-50, 51)]
+_BOUNDED = ("c", "overlap", "share")
 # Points of the scan at which all variables move at once, and at which several switches of a claim are combined.
 _SCATTERED, _COMBINED = 60, 200
 # Quadrature goes to so many of the scales of φ, and follows an oscillation to this multiple of the least.
@@ -58,7 +62,7 @@ _ORDINARY_REACH = 4
 _SHRINK = 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Site:
     """`given` is what a Formula is called with. Its arguments are floats, so that float64 sees the same point."""
 
@@ -66,10 +70,8 @@ class Site:
     at: Point
 
     def __str__(self) -> str:
-        given = ", ".join(f"{name} = {float(value):.13g}" for name, value in self.given.items())
-        derived = [
-            f"{name} = {float(self.at[name]):.6g}" for name in "qc" if name in self.at.keys() - self.given.keys()
-        ]
+        given = ", ".join(f"{name} = {float(value)}".removesuffix(".0") for name, value in self.given.items())
+        derived = [f"{n} = {float(self.at[n]):.13g}" for n in "qc" if n in self.at.keys() - self.given.keys()]
         return given + (f" ({', '.join(derived)})" if derived else "")
 
 
@@ -108,8 +110,9 @@ class Space:
         places = [self._on_axes(place) | first for place in _FAR]
         apart = [scale for scale in own if max(scale, 1 / scale) > _ORDINARY_REACH]
         places += [self._at_scale(self._on_axes(_PLAIN) | first, scale) for scale in apart[-_MOST_SCALES:]]
+        places += [self._on_axes(place) | other for other in self.settings[1:] for place in _FAR[:2]]
         if oscillates(expr):
-            reach = _OSCILLATING_REACH * min(own, default=1)
+            reach = _OSCILLATING_REACH * min(own, default=Fraction(1))
             places = [place | {name: min(place[name], reach) for name in self._variances} for place in places]
         return self._sites(places)
 
@@ -124,13 +127,20 @@ class Space:
         places += [{name: rng.choice(self._grid(name)) for name in self._bases[0]} for _ in range(_SCATTERED)]
         return self._sites(sorted(places, key=self._remoteness))
 
+    def fine(self) -> list[Site]:
+        """Close steps along every axis."""
+        first = self._bases[0]
+        places = [first | {name: value} for name in first for value in self._grid(name, is_fine=True)]
+        return self._sites(sorted(places, key=self._remoteness))
+
     def around(self, claim: sp.Basic) -> list[Site]:
         """At every switch of a claim and on each side of it: along each axis, and then along several at once."""
         rng, first, places = random.Random(0), self._bases[0], []
         found = [g.xreplace(self._in_axes(g)) for g in switches(claim)]
         marked = {name: {value} for name, value in first.items()}
         for base, name in itertools.product(self._bases, first):
-            own = self._beside(name, {zero for g in found for zero in crossings(g, name, base, self._grid(name))})
+            grid = self._grid(name, is_fine=base is first)
+            own = self._beside(name, {zero for g in found for zero in crossings(g, name, base, grid)})
             marked[name] |= own
             places += [base | {name: value} for value in sorted(own)]
         mixed = [{name: rng.choice(sorted(marked[name])) for name in first} for _ in range(_COMBINED if places else 0)]
@@ -147,25 +157,28 @@ class Space:
     def _at_scale(self, place: Place, variance: Fraction) -> Place:
         return place | dict.fromkeys(self._variances, variance)
 
-    def _grid(self, name: str) -> list[Fraction]:
-        if name in self.axes:
-            return _GRIDS[name]
-        return [value for value in sorted({s * size for size in _SIZES for s in (-1, 1)}) if self._allows(name, value)]
+    def _grid(self, name: str, is_fine: bool = False) -> list[Fraction]:
+        values = _GRIDS[name] if name in self.axes else [side * size for size in _SIZES for side in (-1, 1)]
+        if is_fine:
+            more = _FINE_CORRELATIONS if name in _BOUNDED else [s * size for size in _FINE_SIZES for s in (-1, 1)]
+            lo, hi = min(values), max(values)
+            values = values + [value for value in more if lo < value < hi and (name in self.axes or abs(value) > 1e-3)]
+        return sorted({value for value in values if self._allows(name, value)})
 
     def _allows(self, name: str, value: Fraction) -> bool:
-        if name in ("c", "overlap", "share") and name in self.axes:
+        if name in _BOUNDED and name in self.axes:
             return 0 <= value < 1 if name == "share" else abs(value) <= 1
         return value > 0 or any(p.name == name and not p.is_nonnegative for p in self._parameters)
 
     def _beside(self, name: str, zeros: set[Fraction]) -> set[Fraction]:
         """The zeros, a point between each two, and one on either side of each."""
         between = [(a + b) / 2 for a, b in itertools.pairwise(sorted(zeros))]
-        reach = (lambda z: 1 - abs(z)) if name in ("c", "overlap", "share") else (lambda z: abs(z) or 1)
+        reach = (lambda z: 1 - abs(z) or 1) if name in _BOUNDED else (lambda z: abs(z) or 1)
         beside = [z + side * Fraction(reach(z), 2) for z in zeros for side in (-1, 1)]
         return {value for value in (*zeros, *between, *beside) if self._allows(name, value)}
 
     def _remoteness(self, place: Place) -> Fraction:
-        sizes = [1 - abs(v) if name in ("c", "overlap", "share") else abs(v) for name, v in place.items()]
+        sizes = [1 - abs(v) if name in _BOUNDED else abs(v) for name, v in place.items()]
         return sum((max(size, 1 / size) if size else Fraction(1000) for size in sizes), Fraction(0))
 
     def _in_axes(self, expr: sp.Expr) -> dict[sp.Symbol, sp.Expr]:

@@ -1,5 +1,6 @@
 """The outcome of a verification."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +17,10 @@ class Check:
     status: Status
     digits: int
     detail: str
+
+
+# A piece of the work, by which its progress is counted.
+Job = Callable[[], Iterable[Check]]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 
 import sympy as sp
 
@@ -10,7 +10,7 @@ from symgeom.checks.comparison import Comparison, Pair
 from symgeom.checks.points import Place, Site, extent, settings
 from symgeom.checks.reference.integrals import in_means
 from symgeom.checks.reference.values import Evaluation, settled
-from symgeom.checks.report import Check
+from symgeom.checks.report import Check, Job
 from symgeom.display import text
 from symgeom.gaussian.language import Mean
 from symgeom.gaussian.steps import Step
@@ -29,24 +29,29 @@ _XS = [side * Fraction(size) for size in "0.013 0.17 0.41 0.73 1.37 2.3 3.7 7.1 
 _LONGEST_SHOWN = 60
 
 
-def step_checks(steps: Sequence[Step], formula: Formula, digits: int) -> Iterator[Check]:
+def step_jobs(steps: Sequence[Step], formula: Formula, digits: int, word: str = "step") -> list[Job]:
     """One check for each step that does not pass, and one for the rest. `formula` tells the parameters."""
     in_case = cache(lambda condition: list(settings([condition], formula)))
     passed: list[list[Site]] = []
-    for number, step in enumerate(steps, start=1):
+
+    def one(number: int, step: Step) -> Iterator[Check]:
         left, right = in_means(step.lhs), in_means(step.rhs)
         sites = _sites(sp.Tuple(left, right), step.condition, in_case(step.condition))
-        check = _check(f"step {number} ({step.rule})", left, right, sites, digits)
+        check = _check(f"{word} {number} ({step.rule})", left, right, sites, digits)
         if check.status == "pass":
             passed.append(sites)
         else:
             shown = text.inline(step.shown[0] if step.shown else step.lhs)
             shown = shown if len(shown) <= _LONGEST_SHOWN else f"{shown[:_LONGEST_SHOWN]}…"
             yield Check(check.name, check.status, check.digits, f"{shown}: {check.detail}")
-    if passed:
-        count = f"all {len(steps)}" if len(passed) == len(steps) else f"{len(passed)} of {len(steps)}"
-        where = extent([site for sites in passed for site in sites])
-        yield Check("steps", "pass", digits, f"both sides of {count} steps by quadrature{where and ': '}{where}")
+
+    def rest() -> Iterator[Check]:
+        if passed:
+            count = f"all {len(steps)}" if len(passed) == len(steps) else f"{len(passed)} of {len(steps)}"
+            where = extent([site for sites in passed for site in sites])
+            yield Check(f"{word}s", "pass", digits, f"both sides of {count} by quadrature{where and ': '}{where}")
+
+    return [*(partial(one, *numbered) for numbered in enumerate(steps, start=1)), rest]
 
 
 def _check(name: str, left: sp.Expr, right: sp.Expr, sites: list[Site], digits: int) -> Check:

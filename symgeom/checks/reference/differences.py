@@ -50,7 +50,9 @@ def derivative(f: Moved, order: int, room: Fraction, digits: int) -> Estimate:
 def _coefficient(values: dict[int, Estimate], power: int, fewer: int, mp: mpmath.MPContext) -> Estimate:
     """Of node^power. Its error includes the change when the last `fewer` nodes are left out."""
     best, rough = (
-        weighted(mp, weights_for(nodes, tuple(int(j == power) for j in range(len(nodes)))), map(values.get, nodes))
+        weighted(
+            mp, weights_for(nodes, tuple(int(j == power) for j in range(len(nodes)))), map(values.__getitem__, nodes)
+        )
         for nodes in (tuple(values), tuple(values)[:-fewer])
     )
     return Estimate(best.value, best.error + abs(best.value - rough.value))

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from typing import TypeAlias
 
 import mpmath
 
-Number = mpmath.mpf | mpmath.mpc
+Number: TypeAlias = mpmath.mpf | mpmath.mpc
 
 
 @dataclass(frozen=True)

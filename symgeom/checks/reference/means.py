@@ -97,7 +97,7 @@ def _pair(f: Function, g: Function, where: Where, digits: int) -> Estimate:
     if f.infinite or g.infinite:
         raise AccuracyError("a factor is too singular for a two-point quadrature")
     for (first, unit), (second, other) in itertools.product(_parts(f), _parts(g)):
-        at = map(mp.convert, (q1, q2, 1 - c, 1 + c))
+        at = mp.convert(q1), mp.convert(q2), mp.convert(1 - c), mp.convert(1 + c)
         value, error = gaussian.pair(f.maker(first), g.maker(second), *at, digits)
         terms.append(Estimate(unit * other * mp.convert(value), mp.convert(error)))
     return total(mp, terms)

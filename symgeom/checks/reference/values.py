@@ -1,10 +1,9 @@
 """The value of any expression in the language of means, or of a closed form, with its error."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
-from operator import mul
+from operator import add, mul
 
 import mpmath
 import sympy as sp
@@ -29,7 +28,7 @@ GUARD = 5
 MEAN_LOSS = 25
 # Exact powers beyond this would be long, to no gain.
 _MAX_EXACT_POWER = 64
-_OTHER_NAMES = {"Max": lambda *values: max(values), "Min": lambda *values: min(values), "Pow": pow}
+_OTHER_NAMES: dict[str, Callable[..., Number]] = {"Max": max, "Min": min, "Pow": pow}
 
 
 def integrated(formula: Formula, arguments: Mapping[str, object], digits: int = 30) -> Estimate:
@@ -85,9 +84,12 @@ class Evaluation:
         if node.is_Symbol or node.is_Rational:
             return self._at[node.name] if node.is_Symbol else Fraction(node.p, node.q)
         is_power = node.is_Pow and node.exp.is_Integer and abs(node.exp) <= _MAX_EXACT_POWER
-        if not (node.is_Add or node.is_Mul or is_power) or None in (parts := list(map(self._exact, node.args))):
+        if not (node.is_Add or node.is_Mul or is_power):
             return None
-        return parts[0] ** int(node.exp) if is_power else (sum if node.is_Add else math.prod)(parts)
+        parts = [part for part in map(self._exact, node.args) if part is not None]
+        if len(parts) < len(node.args):
+            return None
+        return parts[0] ** int(node.exp) if is_power else reduce(add if node.is_Add else mul, parts)
 
     def _evaluated(self, node: sp.Expr) -> Estimate:
         mp = self._mp
