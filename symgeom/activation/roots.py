@@ -110,7 +110,8 @@ def _polynomial_signs(poly: sp.Poly, lo: sp.Expr, hi: sp.Expr, case: Case) -> Si
     if lead == 0:
         return _polynomial_signs(sp.Poly(poly.all_coeffs()[1:], x), lo, hi, case)
     if poly.degree() == 1:
-        return Signs(lead, ((sp.expand(-poly.TC() / poly.LC()), True),))
+        root = -poly.TC() / poly.LC()
+        return Signs(lead, ((sp.expand(sp.cancel(root) if poly.LC().free_symbols else root), True),))
     if not (factored := sp.factor(poly.as_expr())).as_independent(x, as_Add=False)[1].is_Add:
         return _signs(factored, lo, hi, case)
     if poly.degree() == 2:

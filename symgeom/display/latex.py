@@ -5,9 +5,10 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter
 
 from symgeom.display import style
+from symgeom.display.decimals import with_decimals
 from symgeom.display.layout import Breaking
 from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
-from symgeom.special import LongDecimal, Root
+from symgeom.special import Root
 
 _SYMBOLS = {"Dbar": r"\bar D", "chibar1": r"\bar\chi_1", style.IMAGE.name: r"(1 \leftrightarrow 2)"}
 _FUNCTIONS = {"Phi2": r"\Phi_2", "Max": r"\max", "Min": r"\min"}
@@ -64,14 +65,8 @@ class Printer(Breaking, LatexPrinter):
     def _print_Verbatim(self, symbol: style.Verbatim) -> str:
         return rf"\mathit{{{symbol.name}}}"
 
-    def _print_Rational(self, number: sp.Rational) -> str:
-        return style.as_decimal(number) or super()._print_Rational(number)
-
-    def _print_LongDecimal(self, number: LongDecimal) -> str:
-        return style.long_decimal(number)
-
     def _print_Root(self, root: Root) -> str:
-        return style.long_decimal(root) + r"\ldots"
+        return style.in_digits(root) + r"\ldots"
 
     def _print_NaN(self, _: sp.Expr) -> str:
         return r"\text{undefined}"
@@ -201,4 +196,4 @@ class Printer(Breaking, LatexPrinter):
 
 
 def inline(expr: sp.Basic, notation: Notation = AMARI) -> str:
-    return Printer(notation).doprint(expr)
+    return Printer(notation).doprint(with_decimals(expr))

@@ -10,7 +10,7 @@ from sympy.printing.printer import Printer
 
 from symgeom.display import style
 from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
-from symgeom.display.style import IMAGE, Bracket, Call, Surd, as_decimal, as_expectation, as_fraction
+from symgeom.display.style import IMAGE, Bracket, Call, Surd, as_expectation, as_fraction
 from symgeom.gaussian.steps import mirrored
 from symgeom.gaussian.tidy import product
 from symgeom.special import LongDecimal, Root
@@ -31,11 +31,11 @@ _WORTH_HALVING = 80
 def width(expr: sp.Basic) -> float:
     """An estimate of the typeset width, in the paper's notation, which is the wider one."""
     if expr.is_Rational:
-        return _DIGIT * len(as_decimal(expr) or max(str(expr.p), str(expr.q), key=len)) + _SPACE * (expr.q > 1)
+        return _DIGIT * len(max(str(expr.p), str(expr.q), key=len)) + _SPACE * (expr.q > 1)
     if expr.is_Symbol:
         return 6 * _LETTER if expr == IMAGE else _symbol_width(expr)
-    if isinstance(expr, LongDecimal | Root):
-        return _DIGIT * (len(style.long_decimal(expr)) + 2)
+    if style.is_opaque(expr):
+        return _DIGIT * (len(style.in_digits(expr)) + 3 * isinstance(expr, Root))
     if expr.is_Add:
         terms = style.ordered_terms(expr)
         return width(terms[0]) + sum(GAP + width(term) - _LETTER * style.is_negative(term) for term in terms[1:])
@@ -115,6 +115,11 @@ class Breaking(Printer, ABC):
 
     def _print_Add(self, total: sp.Expr, order: str | None = None) -> str:
         return self._sum(style.ordered_terms(total))
+
+    def _print_Decimal(self, number: style.Decimal | LongDecimal) -> str:
+        return style.in_digits(number)
+
+    _print_LongDecimal = _print_Decimal
 
     def _sum(self, terms: list[sp.Expr]) -> str:
         return " ".join(self.signed([self._print(term) for term in terms]))

@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symgeom.display.decimals import with_decimals
 from symgeom.display.layout import GAP, LINE, opened, width
 from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
-from symgeom.display.style import Call, Letter, Verbatim, as_expectation, branches
+from symgeom.display.style import Call, Letter, Verbatim, as_expectation, branches, is_opaque, rebuilt
 from symgeom.gaussian.steps import Named
 from symgeom.special import Choice, LongDecimal, Root, with_piecewise
 from symgeom.symbols import u, v, x
@@ -26,15 +27,7 @@ def replaced(expr: sp.Basic, names: dict[sp.Basic, sp.Basic]) -> sp.Basic:
     """`xreplace`, but SymPy does not get to rework the formula."""
     if expr in names:
         return names[expr]
-    arguments = (
-        [replaced(argument, names) for argument in expr.args] if not isinstance(expr, LongDecimal | Root) else []
-    )
-    if all(new is old for new, old in zip(arguments, expr.args, strict=False)):
-        return expr
-    keeps_form = (expr.is_Mul and len(arguments) == 2 and arguments[1].is_Add) or isinstance(
-        expr, sp.Piecewise | sp.Max | sp.Min
-    )
-    return expr.func(*arguments, evaluate=False) if keeps_form or expr.is_Relational else expr.func(*arguments)
+    return expr if is_opaque(expr) else rebuilt(expr, [replaced(argument, names) for argument in expr.args])
 
 
 def labelled(expr: sp.Basic) -> sp.Basic:
@@ -70,7 +63,7 @@ class Namer:
     def shortened(self, exprs: list[sp.Expr], room: float = LINE) -> tuple[list[sp.Expr], Definitions]:
         """The expressions with no term wider than `room`, and the definitions of the names that are new in them."""
         count, names = len(exprs), []
-        work = [self.lettered(expr) for expr in exprs]
+        work = [with_decimals(self.lettered(expr)) for expr in exprs]
 
         def name(part: sp.Expr, role: str) -> None:
             variables = sorted(part.free_symbols & {u, v, x}, key=str)
@@ -119,7 +112,7 @@ class Namer:
 def _parts(expr: sp.Basic) -> Iterator[sp.Basic]:
     """Every subexpression outside the integrals, with repeats."""
     yield expr
-    if not isinstance(expr, sp.Integral | LongDecimal | Root):
+    if not (isinstance(expr, sp.Integral) or is_opaque(expr)):
         for argument in expr.args:
             yield from _parts(argument)
 
@@ -142,7 +135,7 @@ def _arguments(expr: sp.Expr) -> list[sp.Expr]:
 def _too_wide(expr: sp.Expr, room: float) -> sp.Expr | None:
     """A part to name, if some term is too wide. A sum can be broken over lines once it stands alone."""
     for term in (term for value, _ in branches(expr) for term in sp.Add.make_args(value)):
-        if width(term) > room and not isinstance(term, LongDecimal | Root):
+        if width(term) > room and not is_opaque(term):
             parts = opened(term, room)
             if (part := _too_wide(parts[1], room - GAP) if parts else _widest_part(term, room)) is not None:
                 return part
@@ -161,6 +154,8 @@ def _widest_part(term: sp.Expr, room: float) -> sp.Expr | None:
         inside = (term.function,) if isinstance(term, sp.Integral) else term.args
     options = [p for p in inside if isinstance(p, sp.Expr) and p.args and width(p) > 3 * GAP and not _is_name(p)]
     part = max(options, key=width, default=None)
+    if part is not None and part.is_Pow and part.base.is_Add:  # Not its reciprocal, nor its root.
+        return part.base
     if part is None or part.is_Add or width(part) < room * 0.6:
         return part
     return _widest_part(part, room) or part

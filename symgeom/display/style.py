@@ -1,10 +1,9 @@
 """What the terminal and LaTeX printers share: the order of terms, merged roots, decimals and expectations."""
 
-import decimal
-
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symgeom.gaussian.decimals import digits, is_decimal
 from symgeom.gaussian.tidy import common_factor_out, product
 from symgeom.special import Density, LongDecimal, Root
 from symgeom.symbols import c, q, q1, q2, u, v, x
@@ -39,12 +38,32 @@ class Surd(sp.Function):
     """The square root of the product of its arguments, which SymPy would split up."""
 
 
-def as_decimal(number: sp.Rational) -> str | None:
-    """A long fraction that was typed as a decimal is printed as one."""
-    places = next((n for n in range(1100) if 10**n % number.q == 0), None) if number.q > 100 else None
-    if places is None or number.q % 25:
-        return None
-    return format(decimal.Decimal(f"{number.p * 10**places // number.q}e-{places}"), "f" if places < 60 else "e")
+class Decimal(sp.Expr):
+    """Decimal(number): a positive fraction that is printed with a point."""
+
+    is_positive = True
+    is_number = True
+    is_commutative = True
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return self.args[0]._eval_evalf(prec)
+
+
+def is_opaque(expr: sp.Basic) -> bool:
+    """Whether it is one number, whose arguments are not printed."""
+    return isinstance(expr, Decimal | LongDecimal | Root)
+
+
+def rebuilt(expr: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
+    """With these arguments; SymPy does not get to rework the formula."""
+    if all(new is old for new, old in zip(arguments, expr.args, strict=True)):
+        return expr
+    keeps_form = (
+        (expr.is_Mul and len(arguments) == 2 and arguments[1].is_Add)
+        or (expr.is_Add and any(term.is_Order for term in arguments))
+        or isinstance(expr, sp.Piecewise | sp.Max | sp.Min | sp.Rel)
+    )
+    return expr.func(*arguments, evaluate=False) if keeps_form else expr.func(*arguments)
 
 
 def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
@@ -123,8 +142,6 @@ def as_fraction(term: sp.Expr, unmerged: tuple[sp.Expr, ...] = ()) -> tuple[bool
     surd = next((f for f in sides[0] if f.is_Pow and f.base.is_Integer and f.exp == sp.S.Half), None)
     if surd is not None and bottom % surd.base == 0:  # √2/(2√π) is 1/√(2π).
         sides, bottom = [[f for f in sides[0] if f != surd], [surd, *sides[1]]], bottom // surd.base
-    if as_decimal(top / bottom):
-        top, bottom = top / bottom, sp.S.One
     above, below = (
         [whole] * (whole != 1) + _merged(side, unmerged) for whole, side in zip((top, bottom), sides, strict=True)
     )
@@ -162,6 +179,7 @@ def _merged(factors: list[sp.Expr], unmerged: tuple[sp.Expr, ...]) -> list[sp.Ex
         )
         return (
             not factor.is_number,
+            not isinstance(factor, Decimal),
             2 if is_call else 1 - base.is_Symbol,
             factor.func != sp.exp,
             factor.has(sp.Integral, sp.Derivative) and not factor.has(AppliedUndef),
@@ -191,10 +209,10 @@ def indices(density: Density) -> tuple[sp.Expr, ...]:
     return () if where in ((q,), (q, q, c), (q1, q2, c)) else where
 
 
-def long_decimal(number: LongDecimal | Root) -> str:
+def in_digits(number: Decimal | LongDecimal | Root) -> str:
     if isinstance(number, Root):
         return str(number.evalf(16))
-    return as_decimal(number.args[0]) or str(number.args[0])
+    return digits(*number.args) if is_decimal(*number.args) else str(*number.args)
 
 
 def branches(expr: sp.Expr, within: sp.Basic | None = None) -> list[tuple[sp.Expr, sp.Basic | None]]:

@@ -7,9 +7,10 @@ from sympy.printing.str import StrPrinter
 
 from symgeom import symbols
 from symgeom.display import style
+from symgeom.display.decimals import with_decimals
 from symgeom.display.layout import Breaking
 from symgeom.display.notation import AMARI, Notation, is_parameter
-from symgeom.special import LongDecimal, Root
+from symgeom.special import Root
 
 _SYMBOLS = {"rho": "ρ", "gamma": "γ", "Dbar": "D̄", "chibar1": "χ̄1"}
 _LETTERS = {"kappa": "κ", "Delta": "Δ", "alpha": "α", "beta": "β", "epsilon": "ε", "zeta": "ζ", "rho": "ρ"}
@@ -39,15 +40,12 @@ class Printer(Breaking, StrPrinter):
     _print_Dummy = _print_Symbol
 
     def _print_Rational(self, number: sp.Rational) -> str:
-        return (style.as_decimal(number) or str(number)).replace("-", "−")
+        return str(number).replace("-", "−")
 
     _print_Integer = _print_Rational
 
-    def _print_LongDecimal(self, number: LongDecimal) -> str:
-        return style.long_decimal(number)
-
     def _print_Root(self, root: Root) -> str:
-        return style.long_decimal(root) + "…"
+        return style.in_digits(root) + "…"
 
     def _print(self, expr: object, **options: object) -> str:
         return (isinstance(expr, sp.Atom) and _CONSTANTS.get(expr)) or super()._print(expr, **options)
@@ -60,7 +58,7 @@ class Printer(Breaking, StrPrinter):
             expr.is_Add
             or (isinstance(expr, sp.Derivative) and not style.primes(expr))
             or expr.is_Mul
-            or (expr.is_Rational and expr.q > 1 and not style.as_decimal(expr))
+            or (expr.is_Rational and expr.q > 1)
         )
         return f"({self._print(expr)})" if is_open else self._print(expr)
 
@@ -171,4 +169,4 @@ def _raised(order: int) -> str:
 
 
 def inline(expr: sp.Basic, notation: Notation = AMARI) -> str:
-    return Printer(notation).doprint(expr)
+    return Printer(notation).doprint(with_decimals(expr))

@@ -20,8 +20,10 @@ _MOST_TERMS = 80
 _MOST_NESTED = 6
 # Factoring a longer coefficient takes more time than it is worth.
 _LARGEST_FACTORED = 400
-# A form that saves fewer signs than this is not easier to read.
-_WORTH_A_BRACKET = 3
+# In a longer formula, another inverse sine or cosine saves too little to be tried.
+_LARGEST_TURNED = 72
+# A form that saves fewer signs than this, and less than this share of them, is not easier to read.
+_WORTH_A_BRACKET, _WORTH_A_SHARE = 3, 0.075
 # A larger denominator is that of a decimal, which reads better where it stands.
 _LARGEST_DENOMINATOR = 100
 # A number, and the exponent of each other factor.
@@ -41,10 +43,34 @@ def shortened(expr: sp.Expr) -> sp.Expr:
         return expr if arguments == expr.args else expr.func(*arguments, evaluate=False)
     if not (expr.is_Add or expr.is_Mul or expr.is_Pow) or not _is_readable(expr):
         return expr
+    forms = dict.fromkeys([expr, *(_with_other_angles(expr) if size(expr) < _LARGEST_TURNED else ())])
+    best = min((with_squares(_regrouped(form)) for form in forms), key=size)
+    given = with_squares(expr)
+    return best if size(given) - size(best) >= min(_WORTH_A_BRACKET, _WORTH_A_SHARE * size(given)) else given
+
+
+def _with_other_angles(expr: sp.Expr) -> list[sp.Expr]:
+    """arccos(−z) is π − arccos z, and arcsin z is π/2 − arccos z or arccos(−z) − π/2."""
     turned = {call: sp.pi - sp.acos(-call.args[0]) for call in expr.atoms(sp.acos) if _has_minus(call.args[0])}
-    forms = [expr, expr.xreplace(turned)] if turned and size(expr) < 12 * _MOST_NESTED else [expr]
-    best = min(map(_regrouped, forms), key=size)
-    return best if size(best) <= size(expr) - _WORTH_A_BRACKET else expr
+    sines = [call for call in expr.atoms(sp.asin) if call.args[0].is_Symbol]
+    sides = [{call: sign * (sp.pi / 2 - sp.acos(sign * call.args[0])) for call in sines} for sign in (1, -1)]
+    return [expr.xreplace(angles) for angles in (turned, *sides)]
+
+
+def with_squares(expr: sp.Expr) -> sp.Expr:
+    """(a − b)(a + b) as a² − b², in a product or in its sums."""
+    if expr.is_Add:
+        terms = tuple(map(with_squares, expr.args))
+        return expr if terms == expr.args else sp.Add(*terms)
+    if not expr.is_Mul:
+        return expr
+    factors = list(map(with_squares, expr.args))
+    pairs = [(f, *f.as_base_exp()) for f in factors if (base := f.as_base_exp()[0]).is_Add and len(base.args) == 2]
+    for (first, a, power), (second, b, other) in itertools.combinations(pairs, 2):
+        if power == other and power.is_Integer and not ((a + b).is_Add or (a - b).is_Add):
+            merged = (((a + b) / 2) ** 2 - ((a - b) / 2) ** 2) ** power
+            return with_squares(product(merged, *(f for f in factors if f not in (first, second))))
+    return expr if tuple(factors) == expr.args else product(*factors)
 
 
 @lru_cache(maxsize=20_000)

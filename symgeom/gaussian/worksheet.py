@@ -12,6 +12,7 @@ from symgeom.gaussian.fractions import Fraction
 from symgeom.gaussian.integrate import Integration, expectation
 from symgeom.gaussian.moments import Atom, Moments, Pinned
 from symgeom.gaussian.monomials import Monomial, written
+from symgeom.gaussian.shorten import with_squares
 from symgeom.gaussian.steps import By, Step
 from symgeom.gaussian.tidy import product
 from symgeom.special import Density
@@ -152,7 +153,7 @@ class _Table:
         )
 
     def _sum(self, terms: Combination) -> sp.Expr:
-        return sp.Add(*(product(self.writer.rational(w), factor, self.mean(monomial)) for w, factor, monomial in terms))
+        return sp.Add(*(product(with_squares(self.writer.rational(w)), factor, self.mean(m)) for w, factor, m in terms))
 
     def _evaluation(self, monomial: Monomial) -> Iterator[Step]:
         """Exponentials, then each Φ′, then each delta go into the Gaussian. What is left is a probability."""

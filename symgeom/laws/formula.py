@@ -20,6 +20,7 @@ from symgeom.display.document import Document
 from symgeom.display.naming import Namer
 from symgeom.display.notation import AMARI, Notation, NotationChoice
 from symgeom.errors import ArgumentError
+from symgeom.gaussian.decimals import for_decimals, has_decimals
 from symgeom.gaussian.language import Rate
 from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
@@ -116,7 +117,8 @@ class Formula:
     @cached_property
     def shown(self) -> sp.Expr:
         """`expr`, with long decimals kept whole for printing."""
-        return shortened(derivation.merged(self.solutions))
+        short = shortened(derivation.merged(self.solutions))
+        return for_decimals(short) if has_decimals(self.definition.expr) else short
 
     @cached_property
     def expr(self) -> sp.Expr:

@@ -1,5 +1,7 @@
 """Printed forms are equal to the derived ones, and as short as those in the literature."""
 
+import re
+
 import pytest
 import sympy as sp
 from hypothesis import given, settings
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from support import EFFORT, agrees
 
 import symgeom as sg
+from symgeom.display.decimals import with_decimals
+from symgeom.gaussian.decimals import for_decimals
 from symgeom.gaussian.fractions import Field, factored
 from symgeom.gaussian.shorten import shortened, size
 from symgeom.special import Phi
@@ -54,9 +58,31 @@ def test_forms_are_as_short_as_the_usual_ones(phi, name, published):
     assert size(ours) <= size(published)
 
 
+@pytest.mark.parametrize(
+    ("phi", "name", "printed"),
+    [
+        ("leaky_relu", "derivative_kernel", "K̇ = 0.01 + 0.49005·arccos(−c)/π"),
+        ("max(x, 0.2*x)", "psi", "ψ = c + 8·(√(1 − c²) − c·arccos(c))/(13π)"),
+        ("erf(0.7*x)", "chi0", "χ0 = 2·arcsin(0.98·q/(1 + 0.98·q))/π"),
+        ("max(x - 0.4, a*(x - 0.4)) + 0.1", "chi1", "χ1 = σ²·(a² + (1 − a²)·Φ(−0.4/√q))   if a < 1"),
+        ("max(x - 0.4, a*(x - 0.4)) + 0.1", "chi2", "φ′ jumps at x = 2/5,"),
+        ("0.01*x + x^2/3", "chi1", "σ²·(9 + 40000q)/90000"),
+    ],
+)
+def test_printed_forms(phi, name, printed):
+    assert printed in str(sg.derive(phi)[name])
+
+
+@pytest.mark.parametrize("phi", ["0.01*x + x^2/3", "elu(x, 0.3)", "0.0625*x + relu(x)/5", "x*Phi(1.3*x) + 0.1*x"])
+def test_a_formula_has_decimals_or_fractions(phi):
+    for formula in map(str, sg.derive(phi)):
+        assert not (re.search(r"\d\.\d", formula) and re.search(r"/\(?(?![248](?!\d)|1 |0\.)\d", formula)), formula
+
+
 FACTORS = [a, q, c, 1 - a, 1 + q, -1 - c, sine, sp.sqrt(q), sp.pi, sp.sqrt(2), sp.acos(-c), Phi(-sp.sqrt(q))]
-FACTORS += [sp.exp(c * q - q), sp.exp(-c * q - q), sp.sqrt(1 + 2 * q), c + sp.asin(c)]
-numbers = st.sampled_from([1, -1, 2, -6, sp.Rational(1, 2), sp.Rational(-3, 4)])
+FACTORS += [sp.exp(c * q - q), sp.exp(-c * q - q), sp.sqrt(1 + 2 * q), c + sp.asin(c), 1 + a]
+FACTORS += [100 + 169 * q, sp.sqrt(50 + 49 * q), Phi(2 / (5 * sp.sqrt(q))), 9 + 25 * Phi(c), sp.exp(-q / 2)]
+numbers = st.sampled_from([1, -1, 2, -6, sp.Rational(1, 2), sp.Rational(-3, 4), sp.Rational(7, 50)])
 powers = st.builds(pow, st.sampled_from(FACTORS), st.sampled_from([1, 1, 1, 2, -1]))
 sums = st.lists(st.builds(lambda n, fs: sp.Mul(n, *fs), numbers, st.lists(powers, max_size=4)), min_size=1, max_size=6)
 
@@ -66,7 +92,8 @@ sums = st.lists(st.builds(lambda n, fs: sp.Mul(n, *fs), numbers, st.lists(powers
 def test_shortening_keeps_the_value(terms, factor):
     expr = factor * sp.Add(*terms)
     short = shortened(expr)
-    assert size(short) <= size(expr) and abs(at_point(short) - at_point(expr)) < 1e-30
+    assert size(short) <= size(expr) and abs(at_point(short) - at_point(expr)) < 1e-30 * (1 + abs(at_point(expr)))
+    assert abs(at_point(with_decimals(for_decimals(short))) - at_point(expr)) < 1e-30 * (1 + abs(at_point(expr)))
 
 
 @settings(max_examples=60 * EFFORT)
