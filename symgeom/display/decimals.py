@@ -17,7 +17,8 @@ def with_decimals(expr: sp.Basic) -> sp.Basic:
     """In decimals if all its numbers have them, and one of them is more than halves."""
     fractions = {number for number in _numbers(expr) if number.q > 1}
     chosen = set(filter(is_decimal, fractions))
-    if not are_decimals(fractions):
+    has_surd = any(power.base.is_Integer and power.base % 5 == 0 for power in expr.atoms(sp.Pow))  # 1/√10 is √10/10.
+    if has_surd or not are_decimals(fractions):
         chosen = {number for number in chosen if number.q > _LARGEST_DENOMINATOR}
     return _written(expr, chosen) if chosen else expr
 

@@ -196,7 +196,7 @@ class Writer:
         gaussian = [axis for axis, symbol in enumerate(symbols) if symbol in (*self.variances, r)]
         weights = {m: sum(m[axis] * (3 if symbols[axis] == r else 2) for axis in gaussian) for m in factor}
         lowest = factor.ring({m: factor[m] for m in factor if weights[m] == min(weights.values())})
-        return bool(lowest.as_expr().is_positive)
+        return bool(lowest.as_expr().is_nonnegative)
 
 
 def collected(expr: sp.Expr) -> sp.Expr:
