@@ -19,7 +19,7 @@ from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws
 from symgeom.laws.texts import law_name
 from symgeom.networks import parts
-from symgeom.networks.maps.compose import Maps
+from symgeom.networks.maps.compose import reads_means
 from symgeom.networks.moments import Arithmetic, Moments, Value, is_nil
 
 NAMES = ("chi0", "chi1", "chi2", "psi", "xi")
@@ -68,7 +68,7 @@ class BlockLaws(Displayed):
             )
         self.block, self.parameters = block, block.parameters
         self._names = _by_name(block)
-        self._uses_mean = Maps(block).uses_mean
+        self._reads_means = reads_means(block)
 
     @cached_property
     def chi0(self) -> Formula:
@@ -98,7 +98,7 @@ class BlockLaws(Displayed):
 
     def _after(self, follow: Callable[[Laws, Moments], dict[str, Value]], **start: Value) -> Moments:
         def unit(part: parts.Unit, now: Moments) -> Moments:
-            mean = _at(part.laws.formula("E[phi(u)]"), now) if self._uses_mean else 0
+            mean = _at(part.laws.formula("E[phi(u)]"), now) if self._reads_means else 0
             return Moments(_at(part.laws.chi0, now), mean, **follow(part.laws, now))
 
         arithmetic = Arithmetic(self._setting, unit, lambda value: value**sp.S.Half)

@@ -132,3 +132,9 @@ def test_the_start_decides_between_fixed_points():
     # A⁺ = A/4 + 3A²/4 + 0.01.
     assert block.fixed_point(0.9).activity == near((1 - np.sqrt(1 - 0.04 / 0.75)) / 2, rel=1e-13)
     assert block.fixed_point(1).status == "unbounded"
+
+
+def test_means_that_arise_and_meet_within_a_block():
+    block = sg.Serial(sg.Dense(0.3, 0.1), *[sg.Residual(sg.Dense(0.5, 0.1), "sigmoid")] * 2)
+    found, run = block.fixed_point(), block.propagate(80)
+    assert (found.activity, found.overlap) == near((run.activity[-1], run.overlap[-1]), rel=1e-11)

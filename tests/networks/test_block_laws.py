@@ -19,6 +19,8 @@ FEED_FORWARD = Residual(RMSNorm(), Dense("w"), "relu", Dense("w2"))
         Serial(Residual(Dense(1.7, 0.08), "gelu", Dropout(0.2), skip=-0.5), LayerNorm()),
         Serial(*[Residual(Dense(1, 0.1), "sin(x) + 1/2")] * 2, RMSNorm()),
         Dense(2, 1),
+        Serial(Dense(1.5, 0.7), "gelu", LayerNorm()),
+        Serial(Dense(1.5, 0.1), *[Residual(Dense(0.3, 0.1), "sin(x) + 1/2")] * 2),
     ],
     ids=repr,
 )

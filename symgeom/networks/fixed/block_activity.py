@@ -16,7 +16,7 @@ from symgeom.networks.fixed.attractor import ActivityMaps, Attractors, attractor
 from symgeom.networks.fixed.growth import far_beyond, growth
 from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, Reading, lattice, middle, point_by_point
 from symgeom.networks.layer import Layer
-from symgeom.networks.maps.compose import Maps
+from symgeom.networks.maps.compose import Maps, reads_means
 from symgeom.networks.moments import Arithmetic, Moments
 from symgeom.numerics.float64.floats import Array
 
@@ -33,7 +33,7 @@ class BlockActivity:
         units = {part for part in block.walk() if isinstance(part, parts.Unit)}
         self._residuals = [part for part in parts.Serial(block).parts if isinstance(part, parts.Residual)]
         self.uses_mean = Maps(block).uses_mean
-        self._means = {unit: Layer(unit.laws).mean for unit in units} if self.uses_mean else {}
+        self._means = {unit: Layer(unit.laws).mean for unit in units} if reads_means(block) else {}
         settings = [value for part in block.walk() for value in vars(part).values() if isinstance(value, sp.Expr)]
         self.far = far_beyond(map(float, settings), (unit.laws.chi0 for unit in units))
 
@@ -59,7 +59,7 @@ class BlockActivity:
 
         def unit(part: parts.Unit, now: Moments) -> Moments:
             output = read(part.laws.chi0, now.activity)
-            if not self.uses_mean:
+            if not self._means:
                 return Moments(output)
             mean = read(self._means[part], now.activity)
             return Moments(output, np.where(np.abs(mean) ** 2 <= NOISE**2 * np.abs(output), 0, mean))

@@ -88,6 +88,11 @@ def _float(number: sp.Expr) -> float:
     return number.p / number.q if number.is_Rational else float(number)
 
 
+def reads_means(block: parts.Part) -> bool:
+    """Whether a mean over the neurons matters anywhere within it, even if that of its input does not."""
+    return any(_uses_mean(part, False) for part in block.walk())
+
+
 def _uses_mean(part: parts.Part, is_used_later: bool) -> bool:
     """Whether the mean of the input matters."""
     match part:
