@@ -16,7 +16,7 @@ from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, expect
 from symgeom.numerics.float64.angles import slope_integral
 from symgeom.numerics.float64.ball import BALLS, Ball
-from symgeom.numerics.float64.bounds import SafeRegion, safe_region
+from symgeom.numerics.float64.bounds import SafeRegion, closed_form, safe_region, with_error
 from symgeom.numerics.float64.evaluator import Evaluator
 from symgeom.numerics.float64.floats import FLOATS, Array, composite_rule
 from symgeom.numerics.float64.means import Forecast
@@ -96,6 +96,14 @@ class Layer:
         both = [np.broadcast_to(values, c.shape) for values in _both_kernels(self.laws)(FLOATS, q1, q2, c)]
         return both if edge > 0 or np.isfinite(both[0].sum() + both[1].sum()) else None
 
+    def closed_cosine(self, q1: Array, q2: Array, gap: Array, sign: Array) -> tuple[Array, Array]:
+        """K over its norm by the closed form, and a bound on the error of that; NaN without a closed form."""
+        branch, at = self.laws.kernel.compiled.law.branches[0], {"q1": q1, "q2": q2, **correlation(gap, sign)}
+        if branch.when or not (branch.closed and branch.scale and self.laws.kernel.plan.is_closed):
+            return np.nan * gap, np.nan * gap
+        (value, error), (norm, fault) = closed_form(branch, at, False), with_error(branch.scale, BALLS, at, False)
+        return value / norm, (error + fault) / norm
+
     def overlap(self, q: Array, gap: Array, sign: Array) -> Array:
         return self.evaluator(self.laws.psi)({"q": q, **correlation(gap, sign)})
 
@@ -135,6 +143,7 @@ class Sampled:
         makers = load_integrands([f, f.regular(derivative)])
         self._plain, self._careful = ([make(xp) for make in makers] for xp in (FLOATS, BALLS))
         self.breaks = np.array(self._plain[0].breaks, float)
+        self.mesher = Mesher(self._careful[0])
 
     def piece(self, u: Array) -> Array:
         return np.searchsorted(self.breaks, u)
@@ -151,7 +160,7 @@ class Sampled:
     @lru_cache(maxsize=1024)  # noqa: B019
     def edges(self, octave: float) -> Array:
         """For a Gaussian whose deviation is near 2^octave: the bulk, and any panel beyond it that has mass."""
-        panels = Mesher(self._careful[0]).resolve(np.array([2**octave]), norm=2)
+        panels = self.mesher.resolve(np.array([2**octave]), norm=2)
         masses = panels.width * (panels.values**2 @ WEIGHTS)
         is_kept = (masses > 1e-40 * masses.sum()) | (np.maximum(-panels.lo, panels.hi) <= 16)
         return 2**octave * np.union1d(panels.lo[is_kept], panels.hi[is_kept])

@@ -7,6 +7,8 @@ from support import data, near
 
 import symgeom as sg
 from symgeom.networks.gram import matrices
+from symgeom.networks.maps.mehler import MehlerSeries
+from symgeom.networks.maps.traits import traits
 
 
 def precise_entry(net, x, y, depth):
@@ -200,3 +202,28 @@ def test_gram_in_blocks():
 def test_gram_refuses_bad_data(x, cause):
     with pytest.raises(sg.ArgumentError, match=cause):
         sg.MeanField("relu", 2).gram(x, depth=1)
+
+
+@pytest.mark.parametrize("text", ["relu(x - 2)", "threshold", "sigmoid", "x^3 + cos(x)", "silu(x1)*x2 + relu(x1 - 1)"])
+def test_mehlers_series_is_right_wherever_it_says_so(text):
+    laws, rng = sg.derive(text), np.random.default_rng(3)
+    q, c = np.r_[0, 10 ** rng.uniform(-2.5, 1.5, 7)], rng.uniform(-0.9, 0.9, (8, 8))
+    activity, gain = laws.chi0(q=q), laws.chi1(q=q, weight_var=1)
+    with np.errstate(all="ignore"):
+        series = MehlerSeries(traits(laws.activation).terms, q, activity, np.where(q > 0, gain, 0))
+        kernel, slope, is_good = series(np.arange(8)[:, None], np.arange(8), c)
+    i, k = np.nonzero(is_good)
+    assert len(i) > 10 and q[i].all() and q[k].all()
+    for found, law, norms in ((kernel, laws.kernel, activity), (slope, laws.derivative_kernel, gain)):
+        expected = law(q1=q[i], q2=q[k], c=c[i, k])
+        scale = np.where(np.isinf(norms[i]), np.abs(expected), np.sqrt(norms[i]) * np.sqrt(norms[k]))
+        assert np.all(np.abs(found[i, k] - expected) <= 1e-12 * scale)
+
+
+@pytest.mark.parametrize(
+    ("text", "weight_var", "bias_var", "depth"), [("relu(x - 2)", 1.5, 0, 2), ("threshold", 1, 0.05, 7)]
+)
+def test_rows_that_die_keep_digits_of_their_own(text, weight_var, bias_var, depth):
+    x, net = np.random.default_rng(0).normal(size=(12, 30)), sg.MeanField(text, weight_var, bias_var)
+    found = net.gram(x, depth=depth)
+    assert (found.nngp[0, 1], found.ntk[0, 1]) == near(precise_entry(net, *x[:2], depth), rel=1e-10)

@@ -107,30 +107,36 @@ def deep_fit(
         return None
     lo, hi = np.quantile(sampled, [_OUTLIERS, 1 - _OUTLIERS])
     variances, odds = Axis(usual.min(), usual.max(), "log"), Axis(lo / 1.01, hi * 1.01, "log")
-    counts, tails = [len(variances.nodes()), 28], [np.inf] * 2
+    counts, is_probe = [len(variances.nodes()), 28], False
     steps = cache(lambda count: body(Points(variances.from_unit(-chebyshev.chebpts1(count)), np.zeros(count))))
-    while max(counts) <= _MAX_NODES and (budget := budget - counts[0] * (counts[0] + 1) / 2 * counts[1]) > 0:
+    while max(counts) <= _MAX_NODES and budget > (pairs := counts[0] * (counts[0] + 1) / 2) * counts[1]:
+        ratios = odds.from_unit(-chebyshev.chebpts1(counts[1]))[:: counts[1] - 1 if is_probe else 1]
+        budget -= pairs * len(ratios)
         try:
-            values = _at_nodes(steps(counts[0]), after_dense, odds.from_unit(-chebyshev.chebpts1(counts[1])))
+            values = _at_nodes(steps(counts[0]), after_dense, ratios)
         except SymgeomError:  # The data themselves may avoid the trouble.
             return None
         if not np.isfinite(values).all():
             return None
         scales = np.abs(values).max(axis=3).min(axis=(1, 2))[:, None, None, None] + 1e-300
-        before, tails = tails, [_tail(values / scales, axis) for axis in (1, 3)]
-        # Tails that have stopped falling are the rounding errors of the layers, which grow with the depth.
-        noise = _TOLERANCE * (1 + (depth / 10) ** 2)
-        is_rough = [tail > (noise if tail > old / 3 else _TOLERANCE) for tail, old in zip(tails, before, strict=True)]
-        if not any(is_rough):
+        tails = [_tail(values / scales, 1, depth), 0 if is_probe else _tail(values / scales, 3, depth)]
+        if max(tails) <= _TOLERANCE and not is_probe:
             for axis in (1, 2, 3):
                 values = chebyshev_transform(values, axis)
             return DeepFit(variances, odds, values, first_q, last_q)
-        counts = [n * 3 // 2 if grows else n for n, grows in zip(counts, is_rough, strict=True)]
+        counts = [n * 3 // 2 if tail > _TOLERANCE else n for n, tail in zip(counts, tails, strict=True)]
+        # If half as many nodes again will hardly do for q, they are tried at the two ends of the odds alone.
+        is_probe = tails[0] ** 1.5 > _TOLERANCE
     return None
 
 
-def _tail(values: Array, axis: int) -> float:
-    return np.abs(chebyshev_transform(values, axis).take([-1, -2], axis)).max() if values.shape[axis] > 1 else 0
+def _tail(values: Array, axis: int, depth: int) -> float:
+    """0 if it has stopped falling at the rounding errors of the layers, which grow with the depth."""
+    if (count := values.shape[axis]) == 1:
+        return 0
+    series = np.abs(chebyshev_transform(values, axis))
+    earlier, last = (series.take([end - 1, end - 2], axis).max() for end in (count * 2 // 3, count))
+    return 0 if earlier / 3 < last <= _TOLERANCE * (1 + (depth / 10) ** 2) else last
 
 
 def _at_nodes(step: Map, after_dense: bool, ratios: Array) -> Array:

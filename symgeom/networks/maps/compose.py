@@ -24,11 +24,15 @@ from symgeom.networks.maps.linear import (
 from symgeom.networks.maps.state import Numbers, Points
 from symgeom.networks.maps.traits import traits
 from symgeom.networks.maps.unit import UnitMap
+from symgeom.numerics.float64.table import WIDEST_BOX
 
 # Nearer to ±1 than this, the rounding of c shows in K̇ across a kink.
 _CLOSE_AT_A_KINK = 1e-8
 _HARMLESS_GROWTH = 100
 _HARMLESS_GROWTH_PER_LAYER = 10
+# One box of a table costs as much as the coefficients of so many inputs; and those of the most take 50 MB.
+_INPUTS_FOR_A_BOX, _MOST_EXPANDED = 500, 25_000
+_MOST_EXPANDED_LAYERS = 100  # More layers than this repay any table.
 
 # The numbers that the names of variances stand for.
 Values = Mapping[sp.Expr, Numbers]
@@ -53,8 +57,9 @@ class Maps:
         units = [unit for unit in step.walk() if isinstance(unit, UnitMap)]
         reach = _reach(units, step.after) if step.before.ntk is not None else CLOSE
         for kernels in self.kernels.values():
-            spans = [span_of(unit.before.activity) for unit in units if unit.kernels is kernels]
-            kernels.expect(span_of(np.array(spans)), pair_count * len(spans), reach)
+            own = [unit for unit in units if unit.kernels is kernels]
+            kernels.expect(span_of(np.array([span_of(u.before.activity) for u in own])), pair_count * len(own), reach)
+            kernels.most_expanded = _worth_expanding(own) if pair_count else 0
 
     def _serial(self, block: parts.Serial, keeps_mean: bool, values: Values, is_centred: bool) -> partial[SerialMap]:
         """`keeps_mean` says whether the mean of the output matters, and `is_centred` whether LayerNorm follows."""
@@ -104,6 +109,15 @@ def _uses_mean(part: parts.Part, is_used_later: bool) -> bool:
             last = next(p for p in reversed(part.branch.parts) if not isinstance(p, parts.RMSNorm | parts.Dropout))
             return is_used_later or _uses_mean(part.branch, True) or not isinstance(last, parts.Dense | parts.LayerNorm)
     return isinstance(part, parts.LayerNorm) or (is_used_later and isinstance(part, parts.RMSNorm | parts.Dropout))
+
+
+def _worth_expanding(units: list[UnitMap]) -> int:
+    """For how many inputs in each layer Hermite coefficients cost less than the tables that the widest layer needs."""
+    if len(units) > _MOST_EXPANDED_LAYERS:
+        return 0
+    spans = np.log([span_of(points.activity) for unit in units for points in (unit.before, unit.after)])
+    boxes = np.ptp(spans, axis=1).max() / WIDEST_BOX
+    return int(min(_INPUTS_FOR_A_BOX * boxes**2, _MOST_EXPANDED) / len(units)) if boxes > 2 else 0
 
 
 def _reach(units: list[UnitMap], output: Points) -> float:

@@ -28,6 +28,7 @@ _FAR = 0.1
 _LEVEL = 1e-12
 # A step opens an angle of at most this many times its share of the deviation: z is below 40 wherever there is mass.
 _MOST_LEVERAGE = 40
+_GAP_TOLERANCE = 1e-10  # as of ξ
 _NEGLIGIBLE = 1e-14
 _UNDERFLOWING = 1e-280
 
@@ -41,6 +42,7 @@ class Kernels:
     def __init__(self, laws: Laws, point_count: int) -> None:
         self.traits, self._laws, self._lock = traits(laws.activation), laws, threading.RLock()
         self.of_points = Layer(laws, ANY_VARIANCES if point_count else PROMISED_VARIANCES, point_count)
+        self.most_expanded = 0  # A layer with no more inputs than this takes Mehler's series.
         self.expect(PROMISED_VARIANCES, 0, CLOSE)
 
     def expect(self, span: tuple[float, float], count: int, reach: float) -> None:
@@ -80,6 +82,11 @@ class Kernels:
             )
             sign[rows], gap[rows] = np.where(cosine < 0, -1, 1), 1 - np.abs(cosine)
             is_close[rows] = (gap[rows] < self.reach) & ((sign[rows] > 0) | (old.sign[rows] < 0))
+        if self.traits.jumps_off_centre and len(rows := np.flatnonzero(is_close)):
+            # A jump opens the angle to about its root, which a subtraction often gives well; and K̇ has a ridge there.
+            cosine, error = self._by_gap.closed_cosine(old.first[rows], old.second[rows], old.gap[rows], old.sign[rows])
+            gap[rows] = 1 - sign[rows] * cosine
+            is_close[rows] = ~((error <= _GAP_TOLERANCE * gap[rows]) & (gap[rows] < 1))
         if len(rows := np.flatnonzero(is_close & (new.size > 0))):
             gap[rows] = self._close_gap(old[rows], new[rows], sign[rows])
         if gain is not None:

@@ -12,6 +12,7 @@ from symgeom.networks import recursions as rec
 from symgeom.networks.maps.curve import Curve
 from symgeom.networks.maps.kernels import CLOSE, Kernels
 from symgeom.networks.maps.linear import Map
+from symgeom.networks.maps.mehler import MehlerSeries
 from symgeom.networks.maps.state import Angle, Pairs, Points, Products, at, times
 from symgeom.numerics.float64.floats import EPS, Array
 
@@ -39,7 +40,7 @@ class UnitMap(Map):
         return np.round(at(digits, i) + at(digits, k))
 
     def products(self, products: Products) -> Products:
-        i, k, is_close, reach, q = products.i, products.k, products.is_close, self.kernels.reach, self.before.activity
+        i, k, is_close, reach = products.i, products.k, products.is_close, self.kernels.reach
         c = products.product * self.before.inverse[i]
         c *= self.before.inverse[k]
         edge = 1 - max(c.max(), -c.min())
@@ -49,9 +50,24 @@ class UnitMap(Map):
             edge = 1 - max(c.max(), -c.min())
         elif edge < _ROUNDING:
             np.copysign(1, c, out=c, where=np.abs(c) > 1 - _ROUNDING)
-        kernel, slope = self.kernels.by_correlation(q[i], q[k], c, max(edge, 0), partial(self._spare_digits, i, k))
+        kernel, slope = self._kernels(i, k, c, max(edge, 0))
         ntk = products.ntk * slope if self.before.activity.all() else times(products.ntk, slope)
         return Products(i, k, kernel, ntk, is_close)
+
+    def _kernels(self, i: Array, k: Array, c: Array, edge: float) -> list[Array]:
+        def by_laws(i: Array, k: Array, c: Array) -> list[Array]:
+            return self.kernels.by_correlation(q[i], q[k], c, edge, partial(self._spare_digits, i, k))
+
+        if len(q := self.before.activity) > self.kernels.most_expanded or self.kernels.by_c.closed_form:
+            return by_laws(i, k, c)
+        kernel, slope, is_good = self._series(i, k, c)
+        if not is_good.all():
+            kernel[~is_good], slope[~is_good] = by_laws(*(part[~is_good] for part in np.broadcast_arrays(i, k, c)))
+        return [kernel, slope]
+
+    @cached_property
+    def _series(self) -> MehlerSeries:
+        return MehlerSeries(self.kernels.traits.terms, self.before.activity, self.after.activity, self.gain)
 
     def pairs(self, pairs: Pairs) -> Pairs:
         i, k, layer, old = pairs.i, pairs.k, self.kernels.of_points, Angle.of(self.before, pairs)

@@ -99,12 +99,12 @@ def orthant_probability(h: Reals, k: Reals, below: Reals, above: Reals, bounded:
 
 
 def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
-    """The same probability and its error, where ρ < 0 makes it too small for Owen's T: the integral over X < h of a
+    """The same probability and its error, where it is too small for Owen's T: the integral over X < h of a
     positive function, which falls from there at a known rate."""
     spread = np.sqrt((1 - rho) * (1 + rho))
     given = (k - rho * h) / spread
     length = 1 / (1 / spread - h + rho * given / spread)
-    nodes, weights = composite_rule(20, np.array([0, 1, 3, 6, 12, 24, 40, 64]))
+    nodes, weights = composite_rule(20, np.array([0, 5, 18, 64]))
     steps = length[:, None] * nodes
     values = np.exp(-((h[:, None] - steps) ** 2) / 2) * special.ndtr(given[:, None] + (rho / spread)[:, None] * steps)
     total = values @ weights * length / math.sqrt(2 * math.pi)

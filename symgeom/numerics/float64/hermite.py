@@ -1,6 +1,7 @@
 """The coefficients of a function in the Hermite polynomials that are orthonormal under a Gaussian."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -29,11 +30,20 @@ def hermite_coefficients(f: Integrand, q: float, count: int) -> Array:
         )
     width = 2.0 ** math.floor(math.log2(_RADIANS_IN_A_CELL / math.sqrt(count + 16)))
     first, weights = profile.cells(width)
-    z = ((first + np.arange(len(weights))[:, None] + NODES) * width).ravel()
-    before, wave, values = 0 * z, np.exp(-z * z / 4) / math.sqrt(2 * math.pi), np.empty(count)
-    for n in range(count):
-        values[n] = 0 if f.parity == -((-1) ** n) else wave @ weights.ravel()
-        before, wave = wave, (z * wave - math.sqrt(n) * before) / math.sqrt(n + 1)
+    sums = hermite_sums((first + np.arange(len(weights))[:, None] + NODES) * width, weights, count)
+    values = np.array([0 if f.parity == -((-1) ** n) else rows.sum() for n, rows in enumerate(sums)], float)
     if not np.isfinite(values := times_power_of_two(values, profile.shift)).all():
         raise AccuracyError(f"the Hermite coefficients at q = {q:g} are beyond the range of float64")
     return values
+
+
+def hermite_sums(z: Array, masses: Array, count: int) -> Iterator[Array]:
+    """For each n, the sums along the rows of masses·exp(−z²/4)·Heₙ(z)/√(2π·n!)."""
+    wave = masses * np.exp(-z * z / 4) / math.sqrt(2 * math.pi)
+    before, ones = 0 * wave, np.ones(z.shape[1])
+    for n in range(count):
+        yield wave @ ones
+        before *= -math.sqrt(n)
+        before += z * wave
+        before *= 1 / math.sqrt(n + 1)
+        before, wave = wave, before

@@ -12,7 +12,7 @@ from symgeom.numerics.float64.floats import FLOOR, Array
 
 _MOST_HALVINGS = 8  # that one point waits for
 _LEAST_DEMAND = 8  # points, below which no fit is considered
-_WIDEST = 3  # in the logarithm: on a wider box of variances, 24 nodes do not reach the last digit
+WIDEST_BOX = 3  # in the logarithm: on a wider box of variances, 24 nodes do not reach the last digit
 _NARROWEST_BOX = 1e-12
 # Shares of the tolerance: all that a fit may use, and what the tail of its series may.
 _FIT_SHARE, _TAIL_SHARE = 0.4, 0.05
@@ -83,7 +83,7 @@ class Table:
         widths = [axis.width * (axis.spacing == "log") for axis in self.axes]
         if demand < max(self._price, _LEAST_DEMAND):
             return None
-        if max(widths) > _WIDEST:
+        if max(widths) > WIDEST_BOX:
             return self._halve(int(np.argmax(widths)))
         if self._misfit == 0:  # No fit reaches angle 0, so peel off the half that is clear of it.
             return self._halve(len(widths) - 1, 0)
