@@ -54,6 +54,7 @@ class Equation:
     """sides[0] = sides[1] = …. Over each equals sign stand the numbers of the lemma or equations that it `cites`.
 
     With `keys`, by which others cite it, it has a number, and in LaTeX a label, which ends in `name` if it has one.
+    Its `asides` say what a lemma's letters stand for in it.
     """
 
     sides: tuple[sp.Expr, ...]
@@ -61,6 +62,7 @@ class Equation:
     keys: tuple[Hashable, ...] = ()
     name: str = ""
     is_halved: bool = False
+    asides: tuple[sp.Eq, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import sympy as sp
 
@@ -27,14 +27,14 @@ class Chain:
     sides: tuple[sp.Expr, ...]
     marks: tuple[str, ...]
     definitions: Definitions
+    asides: Definitions
+    stop: str = ""  # the punctuation after it, where it is typeset
 
     @classmethod
-    def of(cls, sides: Sequence[sp.Expr], namer: Namer) -> "Chain":
-        shown, definitions = namer.shortened(list(sides), _ROOM)
-        return cls(tuple(shown), ("",) * (len(sides) - 1), definitions)
-
-    def marked(self, marks: Sequence[str]) -> "Chain":
-        return replace(self, marks=tuple(marks))
+    def of(cls, sides: Sequence[sp.Expr], namer: Namer, asides: Sequence[sp.Eq] = ()) -> "Chain":
+        shown, definitions = namer.shortened([*sides, *(side for aside in asides for side in aside.args)], _ROOM)
+        shown, rest = shown[: len(sides)], shown[len(sides) :]
+        return cls(tuple(shown), ("",) * (len(sides) - 1), definitions, list(zip(rest[::2], rest[1::2], strict=True)))
 
 
 def in_text(chain: Chain, notation: Notation = AMARI) -> str:
@@ -47,6 +47,8 @@ def in_text(chain: Chain, notation: Notation = AMARI) -> str:
             words = [word for word, _ in printer.pieces(value, _ROOM)]
             words += ([] if when is None else [f"  {printer.condition(when)}"]) + ([f"  [{mark}]"] if mark else [])
             lines += _wrapped((indent if lines else head) + " =", words)
+    for letter, value in chain.asides:
+        lines[-1] += f" with {printer.doprint(letter)} = {printer.doprint(value)}"
     for index, (name, value) in enumerate(chain.definitions):
         words = [word for word, _ in printer.pieces(value, _ROOM)]
         lines[-1] += "," * bool(index)
@@ -76,9 +78,14 @@ def in_rows(chains: Sequence[Chain], notation: Notation = AMARI) -> list[tuple[l
         rows.start(chain.sides[0], is_aligned)
         for side, mark in zip(chain.sides[1:], chain.marks, strict=True):
             rows.equals(side, mark)
+        for letter, value in chain.asides:
+            rows.aside(letter, value)
         named = _Rows(printer, length)
         for index, (name, value) in enumerate(chain.definitions):
             named.define(name, value, is_first=not index)
+        if chain.stop and named.rows:
+            rows.rows[-1] += ","
+        (named.rows or rows.rows)[-1] += chain.stop
         result.append((rows.rows, named.rows))
     return result
 
@@ -109,6 +116,10 @@ class _Rows:
             self._used += width(name) + 2 * GAP
         self._is_fresh, self._indent = True, r"\qquad "
         self.equals(value, "")
+
+    def aside(self, letter: sp.Expr, value: sp.Expr) -> None:
+        shown = f"{self.printer.doprint(letter)} = {self.printer.doprint(value)}"
+        self._add([(rf"\quad \text{{with }} {shown}", _WHERE + GAP + width(value))])
 
     def equals(self, side: sp.Expr, mark: str) -> None:
         sign, cases = rf"\overset{{\text{{{mark}}}}}{{=}}" if mark else "=", style.branches(side)

@@ -5,6 +5,7 @@ import re
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
@@ -15,8 +16,10 @@ from symgeom.display.layout import halved
 from symgeom.display.naming import Namer
 from symgeom.display.notation import Notation
 
-# Over an equals sign, more numbers than this are given as a range.
-_MOST_LISTED = 3
+# Over an equals sign, more numbers or runs of numbers than this are given as one range.
+_MOST_LISTED = 4
+# An equation of no more rows than this stays on one page.
+_MOST_UNBROKEN = 3
 # Two fragments in one document number their lemmas on from each other.
 _COUNTER = r"\ifcsname thesymgeomlemma\endcsname\else\newcounter{symgeomlemma}\fi"
 
@@ -31,14 +34,16 @@ class Format(ABC):
         numbered = [b for b in blocks if isinstance(b, Equation) and b.keys]
         self.numbers = {id(block): n for n, block in enumerate(numbered, start=1)}
         self.equations = {key: block for block in reversed(numbered) for key in block.keys}
+        self._values = {key: block.sides[-1] for key, block in self.equations.items() if isinstance(key, sp.Integral)}
         # Plain text needs no numbers unless something refers to them.
         self.is_cited = any(any(block.cites) for block in numbered)
 
     def parts(self) -> Iterator[str]:
-        for is_display, group in itertools.groupby(self.blocks, lambda block: isinstance(block, Equation)):
-            blocks = list(group)
-            if is_display:
-                yield from self.display([(b, self._chain(b)) for b in blocks if isinstance(b, Equation)])
+        groups = [list(group) for _, group in itertools.groupby(self.blocks, lambda block: isinstance(block, Equation))]
+        for blocks, after in itertools.pairwise([*groups, []]):
+            if shown := [block for block in blocks if isinstance(block, Equation)]:
+                stops = [*"," * (len(shown) - 1), "," if _goes_on(after) else "."]
+                yield from self.display([(b, self._chain(b, stop)) for b, stop in zip(shown, stops, strict=True)])
             for block in blocks:
                 match block:
                     case Heading(level, spans):
@@ -56,19 +61,27 @@ class Format(ABC):
         def shown(span: Span) -> str:
             if isinstance(span, Cite):
                 return f"Lemma {self.lemma(span.key)}" if span.key in self.lemmas else self.number(span.key)
-            return self.prose(span) if isinstance(span, str) else self.math(self.namer.lettered(span))
+            # A line break in a user's words would end a heading.
+            return (
+                self.prose(re.sub(r"\s+", " ", span)) if isinstance(span, str) else self.math(self.namer.lettered(span))
+            )
 
         return "".join(map(shown, spans))
 
-    def _chain(self, equation: Equation) -> Chain:
-        sides = [halved(side, self.equations) if equation.is_halved else side for side in equation.sides]
-        chain = Chain.of(sides, self.namer)
-        return chain.marked([self._mark(keys) for keys in equation.cites]) if equation.cites else chain
+    def _chain(self, equation: Equation, stop: str) -> Chain:
+        sides: list[sp.Expr] = []
+        for side in equation.sides:
+            earlier = sides[-1].xreplace(self._values) if sides and equation.is_halved else sp.S.Zero
+            sides.append(halved(side, self.equations, earlier) if equation.is_halved else side)
+        chain = Chain.of(sides, self.namer, equation.asides)
+        return replace(chain, marks=tuple(map(self._mark, equation.cites)) or chain.marks, stop=stop * self.is_cited)
 
     def _mark(self, keys: tuple[Hashable, ...]) -> str:
-        cited = sorted(set(keys) & self.equations.keys(), key=lambda key: self.numbers[id(self.equations[key])])
-        numbers = list(dict.fromkeys(map(self.number, cited)))
-        numbers = [self.prose("–").join((numbers[0], numbers[-1]))] if len(numbers) > _MOST_LISTED else numbers
+        cited = {self.numbers[id(self.equations[key])]: self.number(key) for key in keys if key in self.equations}
+        runs = [[n for _, n in run] for _, run in itertools.groupby(enumerate(sorted(cited)), lambda p: p[1] - p[0])]
+        runs = [part for run in runs for part in ([run] if len(run) > 2 else [[n] for n in run])]
+        runs = [sorted(cited)] if len(runs) > _MOST_LISTED else runs
+        numbers = [self.prose("–").join(dict.fromkeys((cited[run[0]], cited[run[-1]]))) for run in runs]
         return ",".join([*(f"L{self.lemma(key)}" for key in keys if key in self.lemmas), *numbers])
 
     def lemma(self, key: Hashable) -> str:
@@ -136,7 +149,7 @@ class Markdown(Format):
         self._inline, self._display = ("$`{}`$", "```math\n{}\n```") if fenced else ("${}$", "$$\n{}\n$$")
 
     def prose(self, words: str) -> str:
-        return re.sub(r"([\\`*\[\]<>|$~]|(?<!\w)_|_(?!\w))", r"\\\1", words)
+        return re.sub(r"([\\`*\[\]<>|$~#]|&(?=#?\w+;)|(?<!\w)_|_(?!\w))", r"\\\1", words)
 
     def math(self, expr: sp.Basic) -> str:
         return self._inline.format(_portable(latex.inline(expr, self.notation)))
@@ -196,7 +209,8 @@ class Latex(Format):
             chains, equations.in_rows([c for _, c in chains], self.notation), strict=True
         ):
             label = blank if not equation.keys else rf" \label{{{self._label(equation)}}}"
-            lines += [*(row + blank for row in rows[:-1]), rows[-1] + label, *(row + blank for row in named)]
+            own = [*(row + blank for row in rows[:-1]), rows[-1] + label, *(row + blank for row in named)]
+            lines += [" \\\\*\n".join(own)] if len(own) <= _MOST_UNBROKEN else own
         name = "align" if is_numbered else "align*"
         return [f"\\begin{{{name}}}\n" + " \\\\\n".join(lines) + f"\n\\end{{{name}}}"]
 
@@ -214,6 +228,11 @@ def _mathematics(blocks: Sequence[Block]) -> Iterator[sp.Basic]:
             yield from (
                 p for p in (block.sides if isinstance(block, Equation) else block.spans) if isinstance(p, sp.Basic)
             )
+
+
+def _goes_on(blocks: Sequence[Block]) -> bool:
+    """Whether they finish the sentence that a display is in."""
+    return bool(blocks) and isinstance(blocks[0], Paragraph) and str(blocks[0].spans[0])[:1].islower()
 
 
 def _portable(tex: str) -> str:

@@ -1,5 +1,9 @@
 """Expressions in LaTeX, for amsmath alone."""
 
+import functools
+import re
+import unicodedata
+
 import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter
@@ -11,7 +15,7 @@ from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
 from symgeom.special import Root
 
 _SYMBOLS = {"Dbar": r"\bar D", "chibar1": r"\bar\chi_1", style.IMAGE.name: r"(1 \leftrightarrow 2)"}
-_FUNCTIONS = {"Phi2": r"\Phi_2", "Max": r"\max", "Min": r"\min"}
+_FUNCTIONS = {"zeta": r"\zeta", "Phi2": r"\Phi_2", "Max": r"\max", "Min": r"\min"}
 _FUNCTIONS |= {name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh")}
 _FUNCTIONS |= {name: r"\arc" + name[1:] for name in ("asin", "acos", "atan")}
 _ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
@@ -22,29 +26,39 @@ _ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
     ">": "$>$",
     "|": "$|$",
 }
-_ESCAPES |= {"φ": r"$\varphi$", "′": "$'$", "″": "$''$", "χ": r"$\chi$", "∞": r"$\infty$", "−": "$-$", "·": r"$\cdot$"}
-_ESCAPES |= {
-    "σ": r"$\sigma$",
-    "²": "$^2$",
-    "±": r"$\pm$",
-    "Φ": r"$\Phi$",
-    "π": r"$\pi$",
-    "√": r"$\surd$",
-    "³": "$^3$",
-    '"': "''",
-    "–": "--",
-    "↔": r"$\leftrightarrow$",
-}
+_SIGNS = {"φ": r"\varphi", "′": "'", "″": "''", "∞": r"\infty", "−": "-", "·": r"\cdot", "²": "^2", "³": "^3"}
+_SIGNS |= {"±": r"\pm", "√": r"\surd", "↔": r"\leftrightarrow", "≤": r"\le", "≥": r"\ge", "≠": r"\ne"}
+_ESCAPES |= {sign: f"${tex}$" for sign, tex in _SIGNS.items()} | {'"': "''", "–": "--", "—": "---", "’": "'"}
+# What TeX sets by itself, to keep a bracket or a function's name apart from its neighbour.
+_SPACED = re.compile(r"\\(left\(|arc|sin|cos|tan|exp|log|max|min|operatorname)")
 
 
 def escaped(text: str) -> str:
     """Prose for LaTeX."""
-    escapes = (_ESCAPES.get(character, character if character.isascii() else "?") for character in text)
-    return "".join(escapes).replace(r"$\sigma$\_b", r"$\sigma_b$").replace("$$", "")
+    return "".join(map(_character, text)).replace(r"$\sigma$\_b", r"$\sigma_b$").replace("$$", "")
+
+
+def _character(character: str) -> str:
+    """Plain LaTeX has the Greek letters, and the Latin ones with the common accents."""
+    if character in _ESCAPES or (character.isascii() and character.isprintable()):
+        return _ESCAPES.get(character, character)
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, "")):
+        name = greek[2].replace("LAMDA", "LAMBDA").lower()
+        return f"${tex_name(name if greek[1] == 'SMALL' else name.title())}$"
+    is_accented = re.fullmatch(
+        "[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c]", unicodedata.normalize("NFD", character)
+    )
+    return character if is_accented or character in "ßøØæÆłŁçÇ" else "?"
+
+
+def _beside(left: str, right: str) -> str:
+    """Two factors."""
+    is_spaced = _SPACED.match(right) or left.endswith(r"\right)")
+    return left + (r" \cdot " if right[0].isdigit() else " " if is_spaced else r"\,") + right
 
 
 class Printer(Breaking, LatexPrinter):
-    MINUS, PARENTHESES, BRACES = "-", (r"\Bigl(", r"\Bigr)"), (r"\Bigl\{", r"\Bigr\}")
+    MINUS, PARENTHESES, BRACES = "-", (r"\biggl(", r"\biggr)"), (r"\Bigl\{", r"\Bigr\}")
 
     def times(self, factor: sp.Expr) -> str:
         return self._closed(factor) + r"\,"
@@ -75,18 +89,14 @@ class Printer(Breaking, LatexPrinter):
         return rf"\left\{{{self._print(bracket.args[0])}\right\}}"
 
     def _factors(self, factors: list[sp.Expr]) -> str:
-        parts = list(map(self._closed if len(factors) > 1 else self._print, factors))
-        return "".join(
-            part if not index else (r" \cdot " if part[0].isdigit() else r"\,") + part
-            for index, part in enumerate(parts)
-        )
+        return functools.reduce(_beside, map(self._closed if len(factors) > 1 else self._print, factors))
 
     def _print_Mul(self, product: sp.Expr) -> str:
         negative, above, below, beside = style.as_stacked(*style.as_fraction(product, tuple(self.notation.roots)))
         body = rf"\frac{{{self._factors(above)}}}{{{self._factors(below)}}}" if below else self._factors(above)
         if negative and not below and above[0].is_Add and len(above) == 1:
             body = rf"\left({body}\right)"
-        return "-" * negative + body + "".join(r"\," + self._closed(factor) for factor in beside)
+        return "-" * negative + functools.reduce(_beside, map(self._closed, beside), body)
 
     def _print_Surd(self, surd: style.Surd, exp: str | None = None) -> str:
         return rf"\sqrt{{{self._factors(list(surd.args))}}}"
@@ -142,7 +152,7 @@ class Printer(Breaking, LatexPrinter):
     def _print_Tuple(self, pair: sp.Tuple) -> str:
         return self._call("", pair.args)
 
-    _print_Max = _print_Min = _print_Heaviside = _print_log = _print_sign = _print_Function
+    _print_Max = _print_Min = _print_Heaviside = _print_log = _print_sign = _print_zeta = _print_Function
 
     def _print_ExpBase(self, call: sp.exp, exp: str | None = None) -> str:
         if (parts := style.as_superscript(call)) is None:

@@ -14,6 +14,7 @@ from symgeom.display.style import IMAGE, Bracket, Call, Surd, as_expectation, as
 from symgeom.gaussian.steps import mirrored
 from symgeom.gaussian.tidy import product
 from symgeom.special import LongDecimal, Root
+from symgeom.symbols import q1, q2
 
 # Widths are in points, at 10 point type. A line of 165 mm, less an equation's number and a margin for the estimate.
 LINE = 425
@@ -136,7 +137,10 @@ class Breaking(Printer, ABC):
         """The parts between which a line may break, with their widths."""
         groups = [self._pieces_of_term(term, room) for term in style.ordered_terms(total)]
         heads = self.signed([group[0][0] for group in groups])
-        return [piece for head, group in zip(heads, groups, strict=True) for piece in ((head, group[0][1]), *group[1:])]
+        pieces = [part for head, group in zip(heads, groups, strict=True) for part in ((head, group[0][1]), *group[1:])]
+        if total.is_Add and IMAGE in total.args and pieces[-2][1] + pieces[-1][1] <= room:  # Not alone on a line.
+            pieces[-2:] = [(f"{pieces[-2][0]} {pieces[-1][0]}", pieces[-2][1] + pieces[-1][1])]
+        return pieces
 
     def _pieces_of_term(self, term: sp.Expr, room: float) -> list[tuple[str, float]]:
         if (parts := opened(term, room)) is None:
@@ -151,25 +155,32 @@ class Breaking(Printer, ABC):
         return pieces
 
 
-def halved(expr: sp.Expr, known: Container[object] = ()) -> sp.Expr:
+def halved(expr: sp.Expr, known: Container[object] = (), earlier: sp.Expr = sp.S.Zero) -> sp.Expr:
     """Where the terms of a sum are each other's images under 1 ↔ 2, one of each pair and then that sign.
 
-    The one that is kept has the `known` means in it, or else more of the first input.
+    The one that is kept has the `known` means in it; or else comes from the half that is kept in the `earlier` side;
+    or else has more of the first input.
     """
     if expr.is_Mul and any(factor.is_Add for factor in expr.args):
-        return product(*(halved(factor, known) for factor in expr.args))
+        return product(*(halved(factor, known, earlier) for factor in expr.args))
     if not expr.is_Add:
         return expr
     terms = {mirrored(mirrored(term)): term for term in style.ordered_terms(expr)}
     pairs = {frozenset((term, image)) for term in terms if (image := mirrored(term)) != term and image in terms}
-    half = [terms[min(pair, key=lambda term: _lateness(term, known))] for pair in pairs]
+    kept = {_outline(term) for total in earlier.atoms(sp.Add) if IMAGE in total.args for term in total.args}
+
+    def lateness(term: sp.Expr) -> tuple[bool, bool, int, str]:
+        is_unknown, spelling = not all(mean in known for mean in term.atoms(sp.Integral)), str(term)
+        return is_unknown, _outline(term) not in kept, spelling.count("q2") - spelling.count("q1"), spelling
+
+    half = [min((terms[key] for key in pair), key=lateness) for pair in pairs]
     if sum(map(width, half)) < _WORTH_HALVING:
-        return sp.Add(*(halved(term, known) for term in expr.args))
-    rest = [halved(term, known) for key, term in terms.items() if not any(key in pair for pair in pairs)]
+        return sp.Add(*(halved(term, known, earlier) for term in expr.args))
+    rest = [halved(term, known, earlier) for key, term in terms.items() if not any(key in pair for pair in pairs)]
     return sp.Add(*rest, Bracket(sp.Add(*half, IMAGE))) if rest else sp.Add(*half, IMAGE)
 
 
-def _lateness(term: sp.Expr, known: Container[object]) -> tuple[bool, int, str]:
-    spelling = str(term)
-    is_unknown = not all(mean in known for mean in term.atoms(sp.Integral))
-    return is_unknown, spelling.count("q2") - spelling.count("q1"), spelling
+def _outline(term: sp.Expr) -> frozenset[tuple[type, frozenset[sp.Symbol]]]:
+    """What rewriting a term leaves as it is: its functions with the symbols of their first arguments, or its own."""
+    calls = {(call.func, frozenset(call.args[0].free_symbols)) for call in term.atoms(sp.Function)}
+    return frozenset(calls or {(sp.Mul, frozenset(term.free_symbols & {q1, q2}))})

@@ -11,7 +11,7 @@ from symgeom.special import Density, Phi, Phi2, normal_pdf
 from symgeom.symbols import c, q1, q2, u, v, x
 
 F, W, k, rho, y, z = map(Letter, ("F", "w", "k", "rho", "y", "z"))
-alpha1, alpha2, beta1, beta2, zeta = map(Letter, ("alpha_1", "alpha_2", "beta_1", "beta_2", "zeta"))
+alpha1, alpha2, beta1, beta2, Z = map(Letter, ("alpha_1", "alpha_2", "beta_1", "beta_2", "Z"))
 m1, m2, V11, V12, V22 = map(Letter, ("m_1", "m_2", "V_11", "V_12", "V_22"))
 G1, G2, y1, y2, e1, e2 = map(Letter, ("G_1", "G_2", "y_1", "y_2", "epsilon_1", "epsilon_2"))
 _LINE = (-sp.oo, sp.oo)
@@ -21,10 +21,12 @@ _given, _spread = c * k * sp.sqrt(q2) / sp.sqrt(q1), q2 * (1 - c**2)
 
 @dataclass(frozen=True)
 class Lemma:
-    """Its statement is sentences and displayed equations."""
+    """Its statement is sentences and displayed equations. A `remark` is made only if the steps hold its `subject`."""
 
     title: str
     statement: tuple[tuple[Span, ...] | sp.Eq, ...]
+    remark: tuple[Span, ...] = ()
+    subject: type | sp.Basic = sp.DiracDelta
 
     @property
     def needs(self) -> list[By]:
@@ -44,6 +46,7 @@ def _stein(weight: sp.Expr, mean: sp.Expr, along_u: sp.Expr, along_v: sp.Expr) -
 
 
 _tilt = sp.exp(alpha1 * u + alpha2 * v - beta1 * u**2 / 2 - beta2 * v**2 / 2)
+_determinant = (1 + beta1 * q1) * (1 + beta2 * q2) - beta1 * beta2 * _r**2
 _moved, _gain = Call(F, u + m1, v + m2), sp.exp(alpha1 * m1 / 2 + alpha2 * m2 / 2)
 _scores = m1 / sp.sqrt(V11 + e1), m2 / sp.sqrt(V22 + e2)
 _deltas = [sp.DiracDelta(u - k, order) for order in range(3)]
@@ -62,9 +65,9 @@ LEMMAS = {
         (
             sentence("Integration by parts against the density gives"),
             equals(_mean(u * _F), _stein(sp.S.One, sp.S.Zero, q1, _r)),
-            sentence(
-                "A step in {} leaves a delta, and beside {} any other factor is taken at {}.", F, _delta, equals(u, k)
-            ),
+        ),
+        sentence(
+            "A step in {} leaves a delta, and beside {} any other factor is taken at {}.", F, _delta, equals(u, k)
         ),
     ),
     By.SHIFT: Lemma(
@@ -72,22 +75,24 @@ LEMMAS = {
         (
             sentence("With {} and {},", equals(m1, alpha1 * q1 + alpha2 * _r), equals(m2, alpha1 * _r + alpha2 * q2)),
             equals(_mean(sp.exp(alpha1 * u + alpha2 * v) * _F), _gain * _mean(_moved)),
-            sentence("If {} is constant, {} and {} may be complex.", F, alpha1, alpha2),
         ),
+        sentence("If {} is constant, {} and {} may be complex.", F, alpha1, alpha2),
+        sp.I,
     ),
     By.SQUARE: Lemma(
         "Completing the square",
         (
-            sentence("Let {}. ", equals(_w, _tilt))
-            + sentence("The normal density {} is such a weight, up to a constant. ", equals(PhiPrime(x), normal_pdf(x)))
-            + sentence("With {}, ", equals(zeta, (1 + beta1 * q1) * (1 + beta2 * q2) - beta1 * beta2 * _r**2))
-            + sentence("the weight times the density is a multiple of the Gaussian of variances and covariance"),
-            equals(V11, q1 * (1 + beta2 * q2 * (1 - c**2)) / zeta),
-            equals(V22, q2 * (1 + beta1 * q1 * (1 - c**2)) / zeta),
-            equals(V12, _r / zeta),
-            sentence("and of means {} ", equals(m1, V11 * alpha1 + V12 * alpha2))
+            sentence("A weight is a constant times"),
+            equals(_w, _tilt),
+            sentence("such as the normal density {}, or a product of those. ", equals(PhiPrime(x), normal_pdf(x)))
+            + sentence("Let {} and {} be positive. ", 1 + beta1 * q1, equals(Z, _determinant))
+            + sentence("Then {} times the density is a multiple of the Gaussian with the variances and covariance", W),
+            equals(V11, q1 * (1 + beta2 * q2 * (1 - c**2)) / Z),
+            equals(V22, q2 * (1 + beta1 * q1 * (1 - c**2)) / Z),
+            equals(V12, _r / Z),
+            sentence("and the means {} ", equals(m1, V11 * alpha1 + V12 * alpha2))
             + sentence("and {}. So", equals(m2, V12 * alpha1 + V22 * alpha2)),
-            equals(_mean(_w * _F), _gain * _mean(_moved, V11, V22, V12 / sp.sqrt(V11 * V22)) / sp.sqrt(zeta)),
+            equals(_mean(_w * _F), _gain * _mean(_moved, V11, V22, V12 / sp.sqrt(V11 * V22)) / sp.sqrt(Z)),
         ),
     ),
     By.CONDITIONING: Lemma(
@@ -108,11 +113,10 @@ LEMMAS = {
     By.STEIN_WITH_WEIGHT: Lemma(
         "Stein's lemma with a weight",
         (
-            sentence("Under the Gaussian of {}, Stein's lemma reads", Cite(By.SQUARE)),
+            sentence("With {} and its Gaussian as in {},", W, Cite(By.SQUARE)),
             equals(_mean(u * _w * _F), _stein(_w, m1, V11, V12)),
-            sentence("The weight is every {} and exponential of the integrand. ", PhiPrime(x))
-            + sentence("If there is a delta too, that Gaussian is conditioned on it."),
         ),
+        sentence("If the integrand holds a delta too, that Gaussian is first conditioned on it."),
     ),
     By.PARTS: Lemma(
         "Derivatives of a delta",
@@ -148,7 +152,7 @@ LEMMAS = {
     ),
     By.PRICE: Lemma(
         "Price's theorem",
-        (sentence("The derivative of the density in the covariance is its mixed second derivative, so"), _price),
+        (sentence("The density's derivative in the covariance is its mixed derivative, so"), _price),
     ),
     By.DIFFERENTIATION: Lemma(
         "Derivatives of a mean",
@@ -163,9 +167,11 @@ LEMMAS = {
         "The diagonal",
         (
             sentence("At equal variances, {} tends to {} as {} tends to 1, ", v, u, c)
-            + sentence("and {} to {}. In a closed form, take the limit; ", _mean(_F), _mean(Call(F, u, u)))
-            + sentence("{}, ", equals(Phi2(y, z, 1), Phi(sp.Min(y, z))))
-            + sentence("and {}.", equals(Phi2(y, z, -1), sp.Max(0, Phi(y) - Phi(-z)))),
+            + sentence("and {} to {} if {} holds no delta. ", _mean(_F), _mean(Call(F, u, u)), F)
+            + sentence("So a closed form at {} means its limit.", equals(c, 1)),
         ),
+        sentence("There {}, ", equals(Phi2(y, z, 1), Phi(sp.Min(y, z))))
+        + sentence("and {}.", equals(Phi2(y, z, -1), sp.Max(0, Phi(y) - Phi(-z)))),
+        Phi2,
     ),
 }

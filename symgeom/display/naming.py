@@ -127,7 +127,7 @@ def _repeated_sums(expr: sp.Expr) -> list[sp.Expr]:
 def _arguments(expr: sp.Expr) -> list[sp.Expr]:
     """Arguments of functions that are long or repeat."""
     calls = [p for p in _parts(expr) if p.is_Function and not isinstance(p, sp.Piecewise)]
-    counts = Counter(a for call in calls for a in call.args if not a.has(sp.Function))
+    counts = Counter(a for call in calls for a in call.args if not a.has(sp.Function, sp.Rel))
     chosen = [a for a, n in counts.items() if width(a) > (5 if n > 1 else 9) * GAP]
     return sorted(chosen, key=lambda p: (width(p), sp.default_sort_key(p)))
 

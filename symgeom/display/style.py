@@ -152,7 +152,10 @@ def as_stacked(negative: bool, above: Factors, below: Factors) -> tuple[bool, Fa
     """For a typeset fraction: tall factors stand beside it, not in it."""
 
     def is_tall(factor: sp.Expr) -> bool:
-        return not isinstance(factor, Surd) and factor.has(sp.Function, sp.Integral, sp.Derivative, Bracket)
+        has_fractions = factor.is_Add and any(power.exp.is_negative for power in factor.atoms(sp.Pow))
+        return has_fractions or (
+            not isinstance(factor, Surd) and factor.has(sp.Function, sp.Integral, sp.Derivative, Bracket)
+        )
 
     beside = list(filter(is_tall, above)) if below and not any(map(is_tall, below)) else []
     return negative, [factor for factor in above if factor not in beside] or [sp.S.One], below, beside

@@ -52,7 +52,9 @@ class _Table:
 
     def working(self) -> Working:
         is_merged, terms = self._terms()
-        monomials = sorted(dict.fromkeys(term[2] for term in terms), key=self.height, reverse=True)
+        # Of two images under 1 ↔ 2 the first is derived, and that is always the one with its exponential in u.
+        monomials = sorted(dict.fromkeys(term[2] for term in terms), key=lambda m: not any(m.shapes[0].exponent))
+        monomials.sort(key=self.height, reverse=True)
         new = sorted(self._new(monomials), key=self.height, reverse=True)
         is_tall = any(self.height(monomial) > _LEVELS_BY_EYE for monomial in new)
         lowering = [self._lowering(m, is_tall) for m in new if not m.is_basic]

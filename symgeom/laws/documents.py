@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -20,7 +21,7 @@ from symgeom.display.notation import Notation, NotationChoice
 from symgeom.display.style import IMAGE, Call, Letter, indices, ordered_terms
 from symgeom.errors import SymgeomError
 from symgeom.gaussian.language import phi
-from symgeom.gaussian.steps import By, Step
+from symgeom.gaussian.steps import By, PhiPrime, Step
 from symgeom.laws import narration
 from symgeom.laws.definitions import coordinate_definitions
 from symgeom.laws.narration import Passage
@@ -35,11 +36,11 @@ _SERIES = {sp.S.Zero: 4, sp.oo: 1}
 _WIDEST_COEFFICIENT = 3 * LINE
 
 
-_y, _z, _rho = map(Letter, ("y", "z", "rho"))
-_KERNEL = sp.Symbol("kernel")
+_y, _z, _rho, _w = map(Letter, ("y", "z", "rho", "w"))
 _GLOSSARY: dict[type, tuple[Span, ...]] = {
     Phi: sentence(" {} is the standard normal CDF.", Phi(x)),
     Phi2: sentence(" {} is the CDF of two standard normals with correlation {}.", Phi2(_y, _z, _rho), _rho),
+    sp.erf: sentence(" {}.", equals(sp.erf(x), 2 * Phi(sp.sqrt(2) * x) - 1)),
     sigmoid: sentence(" {}.", equals(sigmoid(x), sigmoid(x).rewrite(sp.exp))),
     softplus: sentence(" {}.", equals(softplus(x), softplus(x).rewrite(sp.exp))),
     sp.Heaviside: sentence(" {} is the unit step.", sp.Heaviside(x)),
@@ -67,6 +68,8 @@ def of_formulas(
     chosen, name = Notation.of(notation), activation and activation.name
     page = Document(notation=chosen, prefix=_prefix(name or "phi", formulas, steps, chosen))
     page.heading(1, f"Mean-field laws of {name or 'an activation'}" if activation else heading)
+    if activation and steps:
+        page.say("The activation is")
     if activation:
         page.blocks.append(Equation((_phi(activation), activation.shown), keys=(phi,), name="phi"))
     if (assumed := sp.And(*(formula.definition.assumed for formula in formulas))) != sp.true:
@@ -74,11 +77,13 @@ def of_formulas(
     derived = narration.derivations(formulas) if steps else [(formula, []) for formula in formulas]
     all_steps = [step for _, passages in derived for passage in passages for step in passage.steps]
     shown = [*([activation.shown] if activation else ()), *(formula.shown for formula in formulas)]
-    glossary(page, [*shown, *(labelled(side) for step in all_steps for side in step.shown)], has_indices=steps)
+    glossary(page, [*shown, *(labelled(side) for step in all_steps for side in step.shown)])
     if activation and activation.is_gated:
         page.say(
-            *sentence("The two inputs of {} are independent copies of the pre-activation, ", sp.Symbol("phi")),
-            "so a mean is a sum of products of two means. A product of two derivatives is summed over the inputs.",
+            *sentence("{} stands for {} at two independent copies of {}, ", phi(u), sp.Symbol("phi"), u),
+            *sentence("each with its own {}, so a mean is a sum of products of two means. ", v),
+            *sentence("{} is the gradient and {} the Hessian, ", *(sp.Derivative(phi(u), (u, n)) for n in (1, 2))),
+            "and a product of two of them is summed over their entries.",
         )
     if steps and not all(formula.closed_form for formula in formulas):
         page.say("The calculus knows no closed form for a mean that remains in a result. Series are asymptotic.")
@@ -96,21 +101,28 @@ def _prefix(name: str, formulas: Sequence["Formula"], *options: object) -> str:
     return "-".join((*re.findall("[A-Za-z0-9]+", name), digest[:6]))
 
 
-def glossary(page: Document, expressions: list[sp.Expr], has_indices: bool = False) -> None:
+def glossary(page: Document, expressions: list[sp.Expr]) -> None:
     """The symbols, and those of the functions that occur in these expressions."""
     variance = coordinate_definitions(Kind.ONE_POINT)[q]
     by_overlap = coordinate_definitions(Kind.OVERLAP)[c].subs(variance, q)
     by_distance = 1 - sp.factor(1 - coordinate_definitions(Kind.DISTANCE)[c]).subs(variance, q)
     whole = sp.Tuple(*expressions)
-    has_indices = has_indices or any(map(indices, whole.atoms(Density)))
     page.heading(2, "Notation")
     page.say(
-        *sentence("Weights have variance {} over the fan-in, and biases {}. ", weight_var, bias_var),
-        *sentence("Two inputs of activity {} have overlap {} and distance {}. ", activity, overlap, distance),
-        *sentence("Their pre-activations {} and {} are centred Gaussians of variance {} ", u, v, equals(q, variance)),
-        *sentence("and correlation {}, or {}. ", equals(c, by_overlap), equals(c, by_distance)),
-        *sentence("In a kernel, such as {}, their variances are {} and {}.", Call(_KERNEL, q1, q2, c), q1, q2),
-        " Indices on a mean E give other variances and, last, another correlation." * has_indices,
+        *sentence("Weights have variance {} divided by the fan-in, and biases {}. ", weight_var, bias_var),
+        *sentence("The activity {} of an input is the mean square of its entries. ", activity),
+        *sentence(
+            "Two such inputs have the overlap {}, the mean product of their entries divided by {}, ", overlap, activity
+        ),
+        *sentence("and the distance {}, the mean square of their difference. ", distance),
+        *sentence("Their pre-activations {} and {} are centred Gaussians, of variance and correlation", u, v),
+    )
+    page.equation(q, variance)
+    page.blocks.append(Equation((c, by_overlap, by_distance)))
+    page.say(
+        *sentence("E is the mean over {} and {}.", u, v),
+        *(sentence(" In a kernel their variances are {} and {}.", q1, q2) if whole.has(q1, q2) else ()),
+        " Indices on E give other variances and, last, another correlation." * any(map(indices, whole.atoms(Density))),
         *(span for function, spans in _GLOSSARY.items() if whole.has(function) for span in spans),
     )
 
@@ -123,20 +135,23 @@ def _lemmas(page: Document, steps: list[Step]) -> None:
     rules |= {needed for rule in rules for needed in LEMMAS[By(rule)].needs}
     if not rules:
         return
-    is_halved = any(halved(labelled(side)).has(IMAGE) for step in steps for side in step.shown)
-    image = sentence(" In a sum, {} is the image of the other terms of its bracket, names written out.", IMAGE)
+    sides = sp.Tuple(*(labelled(side) for step in steps for side in step.shown))
+    image = sentence(" {} adds the image of the terms before it in its bracket, with names written out.", IMAGE)
     page.heading(2, "Lemmas")
     page.say(
-        *sentence("They are stated for a pair of variances {} and {}; for one variable, leave {} out. ", q1, q2, v),
-        *sentence("{} is any function for which the means exist, and derivatives are those of distributions. ", F),
+        *sentence("Here {} and {} have any positive variances {} and {}, ", u, v, q1, q2),
+        *sentence("and {}; for one variable, leave {} out. ", sp.Lt(abs(c), 1, evaluate=False), v),
+        *sentence("{} is a piecewise smooth function or a derivative of one, in the sense of distributions, ", F),
+        *sentence("and every mean is taken to converge absolutely. "),
+        "An equation between means holds at other variances and correlations too, which then stand as indices on E. ",
         "Over an equals sign stands the lemma (L) or the equations by which it holds; without a mark, it is algebra. ",
-        "Any equation stays true when ",
-        *sentence("{} and {} are exchanged, ", sp.Tuple(u, q1), sp.Tuple(v, q2)),
+        *sentence("Any equation stays true when {} and {} are exchanged, ", sp.Tuple(u, q1), sp.Tuple(v, q2)),
         "so of two such images only one is given.",
-        *(image if is_halved else ()),
+        *(image if any(halved(side).has(IMAGE) for side in sides) else ()),
     )
     for rule, lemma in LEMMAS.items():
-        for index, part in enumerate(lemma.statement if rule in rules else ()):
+        remarks = (lemma.remark,) if lemma.remark and sides.has(lemma.subject) else ()
+        for index, part in enumerate((*lemma.statement, *remarks) if rule in rules else ()):
             if not isinstance(part, tuple):
                 page.equation(part.lhs, part.rhs)
             elif index:
@@ -159,9 +174,10 @@ def _section(page: Document, formula: "Formula", passages: list[Passage]) -> Non
             page.say(*(("If ", passage.case, ", then") if passage.case != sp.true else ("In all,",)))
         elif previous and is_own != (previous.sides[0] == formula.symbol):
             page.say("So" if is_own else "Here")
+        elif passages and not previous:
+            page.say("By definition," if is_own else "The activation gives")
         case, previous = passage.case, equation
-        is_last = equation is equations[-1][1]
-        page.blocks.append(Equation(equation.sides, equation.cites, equation.keys, name * is_last, bool(passages)))
+        page.blocks.append(replace(equation, name=name * (equation is equations[-1][1]), is_halved=bool(passages)))
     if formula.note:
         page.say("Here " if formula.shown.is_infinite else "Where it is not finite, ", *_typeset(formula.note), ".")
     if not formula.closed_form and not passages:
@@ -188,7 +204,13 @@ def _equations(formula: "Formula", passage: Passage) -> Iterator[Equation]:
         cites = ((step.rule, *step.uses), *[()] * (len(sides) - 2))
         if sides[0] == formula.definition.general != formula.symbol:
             sides, cites = (formula.symbol, *sides), ((), *cites)
-        yield Equation(sides, cites, step.shown[:1])
+        weights = (equals(_w, _weight(step.shown[0])),) if step.rule == By.STEIN_WITH_WEIGHT else ()
+        yield Equation(sides, cites, step.shown[:1], asides=weights)
+
+
+def _weight(mean: sp.Integral) -> sp.Expr:
+    factors = sp.Mul.make_args(mean.function)
+    return sp.Mul(*(f for f in factors if f.func == sp.exp or f.as_base_exp()[0].func == PhiPrime))
 
 
 def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Equation]]:
@@ -196,10 +218,8 @@ def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Eq
     chains: list[tuple[Passage, Equation]] = []
     for passage, equation in equations:
         if chains and (last := chains[-1][1]).sides[-1] == equation.sides[0] and chains[-1][0].case == passage.case:
-            chains[-1] = (
-                passage,
-                Equation(last.sides + equation.sides[1:], last.cites + equation.cites, last.keys + equation.keys),
-            )
+            parts = last.sides + equation.sides[1:], last.cites + equation.cites, last.keys + equation.keys
+            chains[-1] = passage, Equation(*parts, asides=last.asides + equation.asides)
         else:
             chains.append((passage, equation))
     return chains
