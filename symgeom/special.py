@@ -172,6 +172,15 @@ class Density(_Special):
         return score.xreplace(dict(zip(slots, self.args, strict=True))) * self
 
 
+class ConstantIntegral(sp.Integral):
+    """One without symbols. SymPy would take it for a number, and integrate it anew for every sign or order of terms."""
+
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return sp.Integral(*self.args).evalf(mpmath.libmp.prec_to_dps(prec))
+
+
 class Root(sp.Expr):
     """Root(Lambda(t, g), lo, hi): the one sign change of g between two rationals."""
 

@@ -10,6 +10,7 @@ import sympy as sp
 from symgeom.activation.distribution import Distribution, Unbounded
 from symgeom.gaussian.integrate import Integration, expectation, integration
 from symgeom.gaussian.tidy import collected
+from symgeom.special import ConstantIntegral
 from symgeom.symbols import c, q, q1, q2, x
 
 # Collecting a longer result takes more time than its shorter form is worth.
@@ -107,6 +108,7 @@ class Expectation(sp.Symbol):
         if self.is_plain:
             return expr
         values = {slot: variance for variance, slot in self._slots.items()}
+        expr = expr if self.variables else expr.replace(sp.Integral, ConstantIntegral)
         return expr.xreplace(values | ({c: self.correlation} if self.is_pair else {}))
 
     def closed_form(self) -> sp.Expr:

@@ -95,3 +95,9 @@ def test_series_latex_and_code():
 def test_refusals(block, cause):
     with pytest.raises(sg.ArgumentError, match=cause):
         _ = block.laws
+
+
+def test_a_constant_mean_inside_a_closed_form_is_not_integrated_by_sympy():
+    block = Serial(Dense(2.4), LayerNorm(), "sigmoid", Dense(1.3, 0.05), "hardswish")
+    assert not any(integral.is_number for integral in block.laws.chi0.expr.atoms(sp.Integral))
+    assert block.laws.xi(activity=1, distance=0.3) == near(block.propagate(1, distance=0.3).distance[1], rel=1e-10)
