@@ -2,6 +2,7 @@
 
 import functools
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
@@ -119,6 +120,11 @@ class _Expander:
         return Series(int(base.start * exponent), tuple(y))
 
     def _function(self, expr: sp.Expr) -> Series:
+        if expr.func in (*_SATURATING, sp.atan, sp.log) and (growth := self._exponential(expr.args[0])):
+            sign, size, exponent = growth
+            if expr.func == sp.log and sign > 0:
+                return self.expand(exponent + sp.log(size))
+            return self._saturated(expr, Series(-1, (sign,)))
         inner = self.expand(expr.args[0])
         if inner.start < 0 and expr.func != sp.atan:
             return self._saturated(expr, inner)
@@ -142,13 +148,26 @@ class _Expander:
                 slopes.append(partner_sign * self._dot(y, rates, n) / (n + 1))
         return _trimmed(0, y)
 
+    def _exponential(self, expr: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+        """The sign of a, a and z in a·exp(z) + b, where z grows as a power of 1/t, and a and b have series."""
+        expr = expr.xreplace({call: call.rewrite(sp.exp, deep=False) for call in expr.atoms(sp.sinh, sp.cosh)})
+        for call in expr.atoms(sp.exp):
+            rest, term = expr.as_independent(call, as_Add=True)
+            size, core = term.as_independent(call, as_Add=False)
+            with suppress(NoSeries):
+                z = self.expand(call.args[0])
+                if core == call and z.start < 0 and z[z.start].is_positive and self.expand(rest):
+                    a = self.expand(size)
+                    return (sign, size, call.args[0]) if (sign := sp.sign(a[a.start])) in (1, -1) else None
+        return None
+
     def _saturated(self, expr: sp.Expr, inner: Series) -> Series:
         """F(z) for z → ±∞, where F settles faster than any power."""
         lead = inner[inner.start]
-        if expr.func not in _SATURATING or not (lead.is_positive or lead.is_negative):
+        if expr.func not in (*_SATURATING, sp.atan) or not (lead.is_positive or lead.is_negative):
             raise NoSeries
         if expr.func == softplus and lead > 0:
-            return inner
+            return self.expand(expr.args[0])
         level = self._number(expr.func(sp.sign(lead) * sp.oo))
         return Series(4 * self.length, ()) if level == 0 else self.expand(level)
 

@@ -146,3 +146,16 @@ def test_the_fixed_points_of_a_gated_unit():
     assert (point.status, point.q, point.chi1) == ("several", 0.25, 0.5)
     assert fixed("x1*x2", 1, 0.1875, 0.6).growth == "faster"
     assert [fixed("silu(x1)*x2", 1, 0, start).status for start in (1, 3)] == ["zero", "unbounded"]
+
+
+@pytest.mark.parametrize(
+    ("text", "factor"),
+    [("x*tanh(exp(x))", 1.2), ("log(cosh(x))", 2.4), ("x*tanh(sinh(x))", 2.4), ("x*atan(exp(x))", 0.3 * np.pi**2)],
+)
+def test_growth_behind_an_exponential_that_leaves_float64(text, factor):
+    point = sg.MeanField(text, 2.4, 0.1).fixed_point(100)
+    assert (point.status, point.growth_rate) == ("unbounded", near(factor, rel=1e-9))
+
+
+def test_a_second_activation_behind_one_that_overflows():
+    assert sg.Serial(sg.Dense(2.4, 0.1), "reglu", sg.Dense(1, 0.7), "reglu").fixed_point().growth == "faster"

@@ -44,7 +44,7 @@ class Tail:
         lead = min(self.asymptote.terms, default=0)
         terms = [size * q ** (-self.end * (p - lead) / 2) for p, size in self.asymptote.terms.items()]
         total, size = (np.sum(parts, axis=0) * q ** (-self.end * lead / 2) for parts in (terms, np.abs(terms)))
-        decades = self.end * (np.log10(q) - np.log10(self.start))
+        decades = np.minimum(self.end * (np.log10(q) - np.log10(self.start)), 3 * LAST_DECADE)  # q may have overflowed.
         decay = 10 ** np.minimum(-decades * self.asymptote.order / 2, LAST_DECADE)
         value = np.where(np.isinf(total), total, total + self.rest * decay)
         return value, np.where(np.isinf(value), 0, 4 * EPS * size + self.error * decay * (1 + decades))
@@ -92,7 +92,7 @@ class Survey:
         distinct, index = np.unique(q, return_inverse=True)
         value, error, is_open = np.empty(distinct.shape), np.zeros(distinct.shape), np.ones(distinct.shape, bool)
         for end, tail in self.tails.items():
-            is_open &= ~(rows := (end * distinct > end * tail.start) & (distinct > 0) & (distinct < np.inf))
+            is_open &= ~(rows := (end * distinct > end * tail.start) & (distinct > 0))
             value[rows], error[rows] = tail(distinct[rows])
         is_known = is_open & np.isin(distinct, list(self._known))
         value[is_known] = [self._known[place] for place in distinct[is_known]]
