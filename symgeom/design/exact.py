@@ -18,8 +18,10 @@ def exact_values(system: System, root: Mapping[sp.Symbol, sp.Float], digits: int
         gap = abs((value.xreplace(root) - root[symbol]).evalf(digits + 10))
         return bool(gap.is_comparable and gap <= (abs(root[symbol]) or 1) / 10 ** (digits - 1))
 
-    forms = {slot: _in_case(mean.expr.xreplace(system.inputs), root) for slot, mean in system.means.items()}
-    equations = [plain_numbers(residual).xreplace(forms) for residual in system.outer]
+    if system.needs_values:
+        return {}
+    forms = {node: _in_case(mean.expr.xreplace(system.inputs), root) for node, mean in system.formulas.items()}
+    equations = [plain_numbers(residual.xreplace(forms | system.inputs)) for residual in system.residuals]
     equations = [equation for equation in equations if not equation.has(sp.Integral, sp.nan)]
     # SymPy solves far sooner when each constant such as Φ(−1) is a letter.
     letters = {part: sp.Dummy() for e in equations for part in e.atoms(sp.Function, sp.NumberSymbol) if part.is_number}

@@ -90,7 +90,7 @@ def _conditions(texts: str | Iterable[str], laws: Laws) -> list[Condition]:
     texts = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
     if not texts or not all(isinstance(text, str) for text in texts):
         raise ArgumentError('the conditions are texts, such as ["E[phi(u)] = 0", "E[phi(u)^2] = 1"]')
-    conditions = []
+    conditions: list[Condition] = []
     for text in filter(None, (part.strip() for whole in texts for part in _listed(whole))):
         parts = [part.strip() for part in sides(text)]
         if len(parts) < 2 or not all(parts):

@@ -10,9 +10,9 @@ import sympy as sp
 
 from symgeom.checks.reference.values import Evaluation
 from symgeom.design.exact import exact_values
-from symgeom.design.search import Candidate
+from symgeom.design.search import TINY, Place
 from symgeom.design.system import System
-from symgeom.errors import AccuracyError
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.gaussian.language import PHI
 from symgeom.laws.definitions import as_function
 from symgeom.mpfunctions import context
@@ -30,19 +30,36 @@ _NEAR = 1e-9
 _MOST_LOST = 7
 # The Jacobian of float64 gains ten digits a step, which is enough up to here.
 _FEW_DIGITS = 45
-# Of a unit step: a smaller value may be 0.
-_TINY = 1e-15
 
 
-class Unsettled(AccuracyError):
-    """The conditions hold in float64, but more digits show no simple root there."""
+class _NotSimple(Exception):
+    """Newton's method does not converge as it would on a simple root."""
 
 
-def refined(system: System, found: Candidate, digits: int | None) -> list[mpmath.mpf]:
-    """The root to so many digits, or to those of float64. A value that stays below the errors is 0."""
-    is_tiny = np.abs(found.point) < 1000 * _TINY * found.leverage
-    units = np.where(is_tiny, _TINY * found.scales, np.abs(found.point))
-    digits = max(digits or 0, FLOAT_DIGITS)
+def settled(system: System, found: Place, digits: int | None) -> list[mpmath.mpf]:
+    """The root to so many digits, or to those of float64."""
+    where = f"the conditions hold to rounding at {described(system, found.point)}"
+    if free := [name for name, is_free in zip(system.problem.names, found.free, strict=True) if is_free]:
+        raise ArgumentError(
+            f"{where}, but {', '.join(free)} {'are' if free[1:] else 'is'} free there: "
+            "too few of them are independent, or they hold only in a limit"
+        )
+    for method in (_simple, _multiple):
+        try:
+            return method(system, found, max(digits or 0, FLOAT_DIGITS))
+        except _NotSimple:
+            continue
+        except (ZeroDivisionError, UndefinedError):
+            raise AccuracyError(f"{where}, but they have no value at the root itself") from None
+        except AccuracyError as error:
+            raise AccuracyError(f"{where}, but {error}") from None
+    raise AccuracyError(f"{where}, but more digits show a multiple root there, or a narrow miss")
+
+
+def _simple(system: System, found: Place, digits: int) -> list[mpmath.mpf]:
+    """A value that stays below the errors is 0."""
+    is_tiny = np.abs(found.point) < 1000 * TINY * found.leverage
+    units = np.where(is_tiny, TINY * found.scales, np.abs(found.point))
     if digits == FLOAT_DIGITS and _lost(found, units) <= _MOST_LOST:
         mp = _context(found, units, digits)
         step = _checked(system, found, list(map(mp.mpf, found.point)), units, _NEAR, mp)
@@ -58,15 +75,13 @@ def refined(system: System, found: Candidate, digits: int | None) -> list[mpmath
     mp = _context(found, units, digits)
     point = [mp.zero if zero else value for value, zero in zip(point, is_zero, strict=True)]
     if _checked(system, found, point, units, mp.mpf(10) ** -digits / 10, mp) is None:
-        raise AccuracyError(
-            f"the independent quadrature does not confirm the root near {described(system, found.point)}"
-        )
+        raise AccuracyError("the independent quadrature does not confirm that root")
     return point
 
 
-def multiple(system: System, found: Candidate, digits: int | None) -> list[mpmath.mpf]:
+def _multiple(system: System, found: Place, digits: int) -> list[mpmath.mpf]:
     """Newton's method cannot place a multiple root, but SymPy may."""
-    digits, unknowns = max(digits or 0, FLOAT_DIGITS), system.problem.unknowns
+    unknowns = system.problem.unknowns
     rough = np.where(np.abs(found.point) < 10.0**-_DIGITS_OF_MULTIPLE * found.scales, 0, found.point)
     values = exact_values(system, dict(zip(unknowns, map(sp.Float, rough), strict=True)), _DIGITS_OF_MULTIPLE)
     if len(values) == len(unknowns):
@@ -75,25 +90,25 @@ def multiple(system: System, found: Candidate, digits: int | None) -> list[mpmat
         residual, _ = _by_quadrature(system, point, mp.dps, mp)
         if all(abs(value) * 10**digits <= size for value, size in zip(residual, found.size, strict=True)):
             return point
-    raise Unsettled(described(system, found.point))
+    raise _NotSimple
 
 
 def described(system: System, point: Array) -> str:
     return ", ".join(f"{name} = {value:.6g}" for name, value in zip(system.problem.names, point, strict=True))
 
 
-def _lost(found: Candidate, units: Array) -> int:
+def _lost(found: Place, units: Array) -> int:
     return max(0, math.ceil(math.log10((found.leverage / units).max())))
 
 
-def _context(found: Candidate, units: Array, digits: int) -> mpmath.MPContext:
+def _context(found: Place, units: Array, digits: int) -> mpmath.MPContext:
     if (working := digits + _GUARD + _lost(found, units)) + _GUARD > MAX_DIGITS:
         raise AccuracyError(f"this root can have at most {MAX_DIGITS - working + digits - _GUARD} digits")
     return context(working)
 
 
 def _polished(
-    system: System, found: Candidate, start: Sequence[mpmath.mpf] | Array, units: Array, digits: int
+    system: System, found: Place, start: Sequence[mpmath.mpf] | Array, units: Array, digits: int
 ) -> list[mpmath.mpf]:
     """mpmath solves for Newton's step to vanish, in units of each unknown: then its tolerance is the root's error."""
     outer = mpmath.MPContext()  # findroot changes the precision of its context.
@@ -109,7 +124,7 @@ def _polished(
 
     def step(*shares: mpmath.mpf) -> mpmath.matrix:
         if residual.cache_info().currsize > 8 + math.log2(digits):
-            raise Unsettled(described(system, found.point))
+            raise _NotSimple
         return (change := to_step * residual(*shares)) * int(outer.norm(change) > tolerance)
 
     def slopes(*shares: mpmath.mpf) -> mpmath.matrix:
@@ -124,18 +139,18 @@ def _polished(
     )
     left = [abs(value) / size for value, size in zip(residual(*shares), found.size, strict=True)]
     if outer.norm(step(*shares)) or max(left) > 100 * tolerance:
-        raise Unsettled(described(system, found.point))
+        raise _NotSimple
     return [context(working).mpf(value) for value in scale * shares]
 
 
 def _checked(
-    system: System, found: Candidate, point: list[mpmath.mpf], units: Array, allowed: float, mp: mpmath.MPContext
+    system: System, found: Place, point: list[mpmath.mpf], units: Array, allowed: float, mp: mpmath.MPContext
 ) -> mpmath.matrix | None:
     """Newton's step by the quadrature of the user's own expression; None if it is more than is allowed."""
     for digits in (mp.dps, mp.dps + _SPARE):
         residual, error = _by_quadrature(system, point, digits, mp)
         step, doubt = mp.matrix(found.inverse) * residual, mp.matrix(np.abs(found.inverse)) * error
-        if all(doubt[k] <= min(allowed / 2, _TINY * 10) * unit for k, unit in enumerate(units)):
+        if all(doubt[k] <= min(allowed / 2, TINY * 10) * unit for k, unit in enumerate(units)):
             break
     if not all(abs(step[k]) + doubt[k] <= allowed * unit for k, unit in enumerate(units)):
         return None
@@ -143,7 +158,7 @@ def _checked(
     left = residual - mp.matrix(found.jacobian) * step
     return (
         step
-        if all(abs(value) <= min(allowed, _TINY) * size for value, size in zip(left, found.size, strict=True))
+        if all(abs(value) <= min(allowed, TINY) * size for value, size in zip(left, found.size, strict=True))
         else None
     )
 
@@ -152,7 +167,7 @@ def _by_quadrature(
     system: System, point: list[mpmath.mpf], digits: int, mp: mpmath.MPContext
 ) -> tuple[mpmath.matrix, mpmath.matrix]:
     """The residuals, and their errors."""
-    at = {symbol.name: fraction(value, symbol.name) for symbol, value in system.placed(point, mp).items()}
+    at = {s.name: fraction(value, s.name) for s, value in system.arguments(system.placed(point, mp)).items()}
     quadrature, phi = Evaluation(at, digits), {PHI: as_function(system.problem.laws.activation)}
-    estimates = [quadrature(condition.residual.xreplace(phi)) for condition in system.problem.conditions]
+    estimates = [quadrature(residual.xreplace(phi)) for residual in system.residuals]
     return mp.matrix([found.value for found in estimates]), mp.matrix([found.error for found in estimates])

@@ -1,75 +1,109 @@
 """Roots in float64: many starts walk side by side, and SciPy finishes from each place where some arrive."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, cached_property
 
 import numpy as np
 import sympy as sp
-from scipy import optimize, spatial
+from scipy import optimize
 
-from symgeom.design.problem import Problem
 from symgeom.design.system import System
 from symgeom.numerics.float64.floats import Array
 
 # A walk moves in the logarithm of a variance, and in asinh(x/_UNIT) of anything else.
 _UNIT = 0.25
-# The starts have variances from 1/100 to 100, and parameters up to 10 in size.
-_VARIANCE_STARTS, _PARAMETER_STARTS = np.log(100), np.arcsinh(10 / _UNIT)
-REACH = 1e12
-_STARTS_EACH = 32
-_MOST_STEPS = 30
-_FIRST_STEP, _LONGEST_STEP, _SHORTEST_STEP, _ARRIVED = 1.0, 2.0, 0.02, 1e-4
-# Walks this close together go on as one.
-_SAME_WALK = 1e-3
-_MOST_FINISHED_MISSES = 3
+# The usual starts have variances from 1/100 to 100, and parameters up to 10; the far ones, sizes from 1/FAR to FAR.
+_VARIANCE_STARTS, _PARAMETER_STARTS, FAR = np.log(100), np.arcsinh(10 / _UNIT), 1e9
+# A second root may lie so close to one that no start falls between them. These are the distances at which it is sought.
+_BESIDE = np.geomspace(1e-6, 1, 11)
+_MOST_STEPS = 40
+# Most walks that arrive at all do so soon. After that, only a share goes on at each step: those that miss least.
+_PATIENCE, _SHARE_KEPT, _FEW_WALKS = 10, 0.85, 16
+_FIRST_STEP, _LONGEST_STEP, _SHORTEST_STEP = 1.0, 2.0, 0.02
+# After a step this short, the next would be lost in the errors of the means.
+_ARRIVED = 1e-7
 # Of its size: a residual that is left by the errors of the means alone.
 HOLDS = 1e-11
-# Conditions that change by less than this share of their size over a unit step do not fix the step.
-_FLAT = 1e-12
+# Of a unit step: a smaller value may be 0.
+TINY = 1e-15
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """Where a search ended. `scales` are the changes of the unknowns over a unit step."""
+class Place:
+    """The conditions at a point, or along a first axis at many. `scales` are the unknowns' changes over a unit step."""
 
     point: Array
     scales: Array
     residual: Array
-    size: Array
+    terms: Array  # the size of each residual, had nothing cancelled
     jacobian: Array
 
-    @property
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.miss) and np.isfinite(self._scaled).all())
+    def __getitem__(self, rows: int | Array) -> "Place":
+        return Place(self.point[rows], self.scales[rows], self.residual[rows], self.terms[rows], self.jacobian[rows])
+
+    @cached_property
+    def size(self) -> Array:
+        """An unknown that is 0 at the root lends no size to the conditions, but a unit step of it does."""
+        size = self.terms + _times(np.abs(self.jacobian), self.scales - np.abs(self.point))
+        return np.where(size == 0, 1, size)
+
+    @cached_property
+    def miss(self) -> Array:
+        """Infinite where the conditions or their slopes have no value."""
+        return np.where(np.isfinite(self.size).all(axis=-1), np.abs(self.residual / self.size).max(axis=-1), np.inf)
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array, Array]:
+        scaled = self.jacobian * self.scales[..., None, :] / self.size[..., None]
+        return np.linalg.svd(np.nan_to_num(scaled, posinf=0, neginf=0), full_matrices=False)
 
     @property
-    def miss(self) -> float:
-        return float(np.abs(self.residual / self.size).max())
+    def weakest(self) -> Array:
+        """The unit step over which the conditions change least."""
+        return self._factors[2][..., -1, :]
 
-    @property
-    def _scaled(self) -> Array:
-        return self.jacobian * self.scales / self.size[:, None]
-
-    @property
+    @cached_property
     def free(self) -> Array:
-        """For each unknown, whether it can move without changing the conditions."""
-        _, strengths, directions = np.linalg.svd(self._scaled)
-        return (np.abs(directions[strengths < _FLAT]) > 1e-6).any(axis=0)
+        """For each unknown, whether it can move by a unit step while the conditions go on holding."""
+        _, strengths, directions = self._factors
+        return ((strengths < HOLDS)[..., None] & (np.abs(directions) > 1e-6)).any(axis=-2)
 
-    @property
-    def is_loose(self) -> bool:
-        """Whether the conditions hold without fixing every unknown."""
-        return self.miss < HOLDS and bool(self.free.any())
-
-    @property
+    @cached_property
     def inverse(self) -> Array:
-        """From residuals to Newton's step."""
-        return self.scales[:, None] * np.linalg.pinv(self._scaled) / self.size
+        """From residuals to Newton's step. What is free stays, unless the conditions are far from holding."""
+        left, strengths, right = self._factors
+        least = np.where(self.miss < HOLDS, HOLDS, np.maximum(HOLDS * strengths[..., 0], 1e-100))[..., None]
+        weights = (strengths > least) / np.maximum(strengths, least)
+        return np.einsum("...ki,...k,...jk,...i,...j->...ij", right, weights, left, self.scales, 1 / self.size)
+
+    @property
+    def step(self) -> Array:
+        return -_times(self.inverse, self.residual)
 
     @property
     def leverage(self) -> Array:
         """How far each unknown moves when the conditions are off by their whole size."""
-        return np.abs(self.inverse) @ self.size
+        return _times(np.abs(self.inverse), self.size)
+
+    @property
+    def remoteness(self) -> Array:
+        """From where the unknowns are of order 1."""
+        return np.linalg.norm(np.log(self.scales), axis=-1)
+
+    @cached_property
+    def blur(self) -> Array:
+        """How far off the root may be. Toward a multiple root, Newton's step goes only a part of the way."""
+        return 4 * np.abs(self.step) + HOLDS * _times(np.abs(self.inverse), self.terms)
+
+    def is_same(self, other: "Place") -> bool:
+        """Where some unknowns are free, one place stands for all."""
+        if self.free.any() or other.free.any():
+            return bool((self.free == other.free).all())
+        return bool((np.abs(self.point - other.point) <= self.blur + other.blur + TINY * self.leverage).all())
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return (matrices @ vectors[..., None])[..., 0]
 
 
 class Search:
@@ -77,126 +111,103 @@ class Search:
         self.system = system
         self._is_variance = np.array([bool(symbol.is_positive) for symbol in system.problem.unknowns])
 
-    def _to_walk(self, points: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return np.where(self._is_variance, np.log(points), np.arcsinh(points / _UNIT))
+    @np.errstate(all="ignore")
+    def _to_walk(self, points: Array, unit: float = _UNIT) -> Array:
+        return np.where(self._is_variance, np.log(points), np.arcsinh(points / unit))
 
-    def _to_points(self, places: Array) -> Array:
-        with np.errstate(all="ignore"):
-            points = np.where(self._is_variance, np.exp(places), _UNIT * np.sinh(places))
-        return np.where((np.abs(points) > REACH) | (self._is_variance & (points < 1 / REACH)), np.nan, points)
+    @np.errstate(all="ignore")
+    def _to_points(self, places: Array, unit: float = _UNIT) -> Array:
+        return np.where(self._is_variance, np.exp(places), unit * np.sinh(places))
 
-    def _scales(self, points: Array) -> Array:
-        return np.where(self._is_variance, points, np.hypot(points, _UNIT))
+    def _moved(self, points: Array, steps: Array) -> Array:
+        return self._to_points(self._to_walk(points) + steps)
 
-    def box(self) -> tuple[Array, Array]:
+    @np.errstate(all="ignore")
+    def at(self, points: Array) -> Place:
+        jets = self.system.at(points)
+        value, slope, size = (
+            np.array([np.broadcast_to(jets[residual][k], shape) for residual in self.system.residuals], float)
+            for k, shape in enumerate([len(points), points.T.shape, len(points)])
+        )
+        scales = np.where(self._is_variance, points, np.hypot(points, _UNIT))
+        return Place(points, scales, value.T, size.T, slope.transpose(2, 0, 1))
+
+    def box(self, is_far: bool = False) -> Array:
         """The least and the greatest start of each unknown: the usual ones, or what the assumptions give."""
-        least, most = self._to_walk(_limits(self.system.problem))
+        least, most = self._to_walk(self._limits())
         usual = np.where(self._is_variance, _VARIANCE_STARTS, _PARAMETER_STARTS)
-        lo = np.where(np.isfinite(least), least, np.minimum(-usual, most - usual))
-        hi = np.where(np.isfinite(most), most, np.maximum(usual, lo + usual))
-        return self._to_points(lo), self._to_points(hi)
+        reach = self._to_walk(np.full(len(usual), FAR)) if is_far else usual
+        lo = np.where(np.isfinite(least), least, np.minimum(-reach, most - usual))
+        return self._to_points(np.array([lo, np.where(np.isfinite(most), most, np.maximum(reach, lo + usual))]))
 
-    def starts(self) -> Array:
+    def _limits(self) -> Array:
+        """From the inequalities that are linear in one unknown."""
+        problem = self.system.problem
+        limits = np.array([[-np.inf], [np.inf]]).repeat(len(problem.unknowns), axis=1)
+        for margin in (rule.gts - rule.lts for rule in problem.inequalities):
+            for k, symbol in enumerate(problem.unknowns):
+                if margin.free_symbols == {symbol} and (rate := margin.diff(symbol)).is_number:
+                    end = float(-margin.xreplace({symbol: sp.S.Zero}) / rate)
+                    limits[int(bool(rate < 0)), k] = min(end, limits[1, k]) if rate < 0 else max(end, limits[0, k])
+        return limits
+
+    def starts(self, count: int, is_far: bool = False) -> Array:
         """A Latin hypercube in the box, the same at every call."""
-        lo, hi = map(self._to_walk, self.box())
-        count = _STARTS_EACH * min(max(len(lo), 2), 4)
+        unit = 1 / FAR if is_far else _UNIT
+        lo, hi = self._to_walk(self.box(is_far), unit)
         shares = np.random.default_rng(0).permuted(np.tile((np.arange(count) + 0.5) / count, (len(lo), 1)), axis=1)
-        return self._to_points(lo + (hi - lo) * shares.T)
+        return self._to_points(lo + (hi - lo) * shares.T, unit)
 
-    def from_all(self, starts: Array) -> list[Candidate]:
-        """The ends of the walks from these starts: those at which the conditions hold, and the nearest misses."""
-        points, misses, has_arrived = self.walked(starts)
-        found: list[Candidate] = []
-        for rank, k in enumerate(np.argsort(misses)):
-            # A whole curve of roots gives an end for every start.
-            is_needless = misses[k] < HOLDS and sum(end.is_loose for end in found) > _MOST_FINISHED_MISSES
-            if is_needless and self._candidate(self.system.with_means(points[k][None])).is_loose:
-                continue
-            end = self.from_one(points[k]) if has_arrived[k] or rank < _MOST_FINISHED_MISSES else None
-            if end and not any(_is_same(end, old) for old in found):
-                found.append(end)
-        return found
+    def beside(self, root: Place) -> Array:
+        return self._moved(root.point, np.outer([*_BESIDE, *-_BESIDE], root.weakest))
 
     @np.errstate(all="ignore")
-    def walked(self, starts: Array) -> tuple[Array, Array, Array]:
-        """Where the walks end, by how much they miss there, and whether they have arrived.
+    def walked(self, starts: Array) -> Place:
+        """Where the walks end. Each takes Newton's steps within a radius of trust.
 
-        Each takes Newton's steps within a radius of trust. The means of all cost little more than those of one.
+        They go side by side, since the means at all their points cost little more than those at one.
         """
-        count, system, places = len(starts), self.system, self._to_walk(starts)
-        steps, inverses = np.zeros_like(places), np.zeros((*places.shape, len(system.outer)))
-        radii, misses, lengths = np.full(count, _FIRST_STEP / 2), np.full(count, np.inf), np.full(count, np.inf)
-        rows = np.arange(count)
-        for _ in range(_MOST_STEPS):
-            trials = places[rows] + steps[rows] * np.minimum(1, radii[rows] / lengths[rows])[:, None]
-            with_means = system.with_means(self._to_points(trials))
-            # A step is judged by the next one, which unlike the residual is the same however the conditions are scaled.
-            following = np.linalg.norm(inverses[rows] @ system.residuals(with_means)[..., None], axis=(1, 2))
-            tried, radii[rows] = radii[rows], np.minimum(radii[rows], lengths[rows]) / 4 * np.isfinite(misses[rows])
-            if len(better := np.flatnonzero(following < lengths[rows])):
-                here = system.linearised(with_means[better])
-                is_finite = np.isfinite(here.jacobian).all(axis=(1, 2)) & np.isfinite(here.size).all(axis=1)
-                better, moved = better[is_finite], rows[better[is_finite]]
-                residual, size, jacobian = (part[is_finite] for part in (here.residual, here.size, here.jacobian))
-                places[moved], radii[moved] = trials[better], np.minimum(2 * tried[better], _LONGEST_STEP)
-                slopes = jacobian * self._scales(self._to_points(places[moved]))[:, None] / size[..., None]
-                inverses[moved] = np.linalg.pinv(slopes, _FLAT) / size[:, None]
-                steps[moved] = -(inverses[moved] @ residual[..., None])[..., 0]
-                lengths[moved], misses[moved] = (
-                    np.linalg.norm(steps[moved], axis=1),
-                    np.abs(residual / size).max(axis=1),
-                )
-            is_near = (spatial.distance.cdist(places, places, "chebyshev") < _SAME_WALK) & np.isfinite(misses)
-            misses[np.tril(is_near, -1).any(axis=1)] = np.inf
-            is_stuck = radii < np.minimum(_SHORTEST_STEP, lengths / 100)
-            if not len(rows := np.flatnonzero(np.isfinite(misses) & (lengths > _ARRIVED) & ~is_stuck)):
+        ends, radii = self.at(starts.copy()), np.full(len(starts), _FIRST_STEP)
+        rows = np.flatnonzero(is_finite := ends.miss < np.inf)
+        for count in range(_MOST_STEPS):
+            steps = (here := ends[rows]).step / here.scales
+            lengths = np.linalg.norm(steps, axis=1)
+            has_arrived = (np.abs(here.step) <= _ARRIVED * np.abs(here.point)).all(axis=1) & (here.miss < HOLDS)
+            goes_on = ~has_arrived & (lengths > 0) & (radii[rows] > np.minimum(_SHORTEST_STEP, lengths / 100))
+            most = _FEW_WALKS + len(starts) * _SHARE_KEPT ** (count - _PATIENCE)
+            goes_on[np.argsort(np.where(goes_on, here.miss, np.inf))[int(most) :]] = False
+            if not len(rows := rows[goes_on]):
                 break
-        rows, has_arrived = np.isfinite(misses), lengths <= _ARRIVED
-        places[has_arrived] += steps[has_arrived]
-        return self._to_points(places[rows]), misses[rows], (has_arrived | (misses < HOLDS))[rows]
+            inverse, steps, lengths = (here.inverse / here.scales[..., None])[goes_on], steps[goes_on], lengths[goes_on]
+            trial = self.at(self._moved(ends.point[rows], steps * np.minimum(1, radii[rows] / lengths)[:, None]))
+            # A step is judged by the next one, which unlike the residual is the same however the conditions are scaled.
+            is_better = (np.linalg.norm(_times(inverse, trial.residual), axis=1) < lengths) & (trial.miss < np.inf)
+            shorter = np.minimum(radii[rows], lengths) / 4 * (lengths > _ARRIVED)
+            radii[rows] = np.where(is_better, np.minimum(2 * radii[rows], _LONGEST_STEP), shorter)
+            for field in Place.__match_args__:
+                getattr(ends, field)[rows[is_better]] = getattr(trial, field)[is_better]
+        return ends[is_finite]
 
     @np.errstate(all="ignore")
-    def from_one(self, start: Array) -> Candidate | None:
-        """A root, or a least miss, near the start. None if the conditions have no value there."""
-        origin = self._to_walk(start)
-        with_means = lru_cache(None)(lambda *move: self.system.with_means(self._to_points(origin + move)[None]))
-        at = lru_cache(None)(lambda *move: self._candidate(with_means(*move)))
-        if not (first := at(*0 * origin)).is_finite:
-            return None
-        to_step = first.inverse / first.scales[:, None]
-        is_close = not first.free.any() and np.linalg.norm(to_step @ first.residual) < _SHORTEST_STEP
-        weights = to_step if is_close else np.diag(1 / first.size)
+    def finished(self, start: Place) -> Place:
+        """The root, or the least miss, near the end of a walk."""
+        at = cache(lambda *move: self.at(self._moved(start.point, np.array(move))[None])[0] if any(move) else start)
         move = optimize.least_squares(
-            lambda move: weights @ self.system.residuals(with_means(*move))[0],
-            0 * origin,
-            lambda move: weights @ np.nan_to_num(at(*move).jacobian * at(*move).scales, posinf=0, neginf=0),
+            lambda move: at(*move).residual / start.size * np.where(at(*move).miss < np.inf, 1, np.nan),
+            np.zeros(len(start.point)),
+            lambda move: at(*move).jacobian * at(*move).scales / start.size[:, None],
             ftol=1e-6,
-            xtol=1e-7,
+            xtol=_ARRIVED,
             gtol=None,
             max_nfev=_MOST_STEPS,
         ).x
-        return at(*move) if at(*move).is_finite else None
-
-    def _candidate(self, with_means: Array) -> Candidate:
-        with np.errstate(all="ignore"):
-            point, here = with_means[0, : len(self._is_variance)], self.system.linearised(with_means)
-            scales = self._scales(point)
-            # An unknown that is 0 at the root lends no size to the conditions, but a unit step of it does.
-            size = here.size[0] + np.abs(here.jacobian[0]) @ (scales - np.abs(point))
-        return Candidate(point, scales, here.residual[0], size, here.jacobian[0])
+        return at(*move)
 
 
-def _is_same(a: Candidate, b: Candidate) -> bool:
-    return bool((np.abs(a.point - b.point) < 1e-6 * a.scales).all())
-
-
-def _limits(problem: Problem) -> Array:
-    """The least and the greatest value of each unknown, from the inequalities that are linear in it alone."""
-    limits = np.array([[-np.inf], [np.inf]]).repeat(len(problem.unknowns), axis=1)
-    for margin in (rule.gts - rule.lts for rule in problem.inequalities):
-        for k, symbol in enumerate(problem.unknowns):
-            if margin.free_symbols == {symbol} and (rate := margin.diff(symbol)).is_number:
-                end = float(-margin.xreplace({symbol: sp.S.Zero}) / rate)
-                limits[int(bool(rate < 0)), k] = min(end, limits[1, k]) if rate < 0 else max(end, limits[0, k])
-    return limits
+def holding(ends: Place) -> list[Place]:
+    """The ends at which the conditions hold, each root once."""
+    found: list[Place] = []
+    for k in np.argsort(np.where(ends.free.any(axis=1), 1 + ends.remoteness, ends.miss)):
+        if ends.miss[k] < HOLDS and not any(map(ends[k].is_same, found)):
+            found.append(ends[k])
+    return found

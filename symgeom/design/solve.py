@@ -1,9 +1,7 @@
 """The parameters and arguments at which some conditions on Gaussian means hold."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
-from typing import NoReturn
 
 import mpmath
 import numpy as np
@@ -12,11 +10,11 @@ import sympy as sp
 from symgeom.activation.reading.reader import Activation, exact_number
 from symgeom.design.exact import exact_values
 from symgeom.design.problem import read_problem, symbol_for
-from symgeom.design.refinement import FLOAT_DIGITS, Unsettled, described, multiple, refined
-from symgeom.design.search import HOLDS, REACH, Candidate, Search
+from symgeom.design.refinement import FLOAT_DIGITS, described, settled
+from symgeom.design.search import FAR, HOLDS, Place, Search, holding
 from symgeom.design.system import System
 from symgeom.display.document import Displayed, Document
-from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
+from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
 from symgeom.laws.documents import title
 from symgeom.laws.formula import Number
 from symgeom.laws.laws import Laws, derive
@@ -25,6 +23,10 @@ from symgeom.numerics.precise.digits import Digits, check_digits
 
 # A root on the edge of an inequality may miss it by this much.
 _ROUNDING = 1e-15
+# For each unknown; but where each point needs a derivation of its own, a few in all.
+_STARTS_EACH, _FEW_STARTS = 32, 6
+# A periodic activation has no end of them.
+_MOST_ROOTS = 16
 
 
 class Root(Mapping[str, float]):
@@ -116,36 +118,43 @@ def roots_of(
     """`solve`, for values under any names."""
     digits = None if digits is None else check_digits(digits)
     system = System(read_problem(laws, conditions, given, assume))
-    system.need_finite_means()
     search = Search(system)
     starts, searched = _starts(search, {} if start is None else start)
-    ends = search.from_all(starts)
-    roots, doubts = [], []
-    for end in (end for end in ends if end.miss < HOLDS and not _is_outside(system, end)):
-        if (point := _settled(system, end, digits)) is None:
-            doubts.append(end)
-        elif _is_assumed(system, point):
-            roots.append(Root(system, point, digits))
-    if not roots:
-        _refuse(system, ends, doubts, searched)
-    if doubts:
-        searched += f" Left out: {_doubt(system, doubts[0])}."
-    roots.sort(key=lambda root: [float(f"{float(value):.9g}") for value in root.values()])
-    return Roots(roots, title(system.problem.laws.activation), searched)
-
-
-def _settled(system: System, end: Candidate, digits: int | None) -> list[mpmath.mpf] | None:
-    for method in () if end.is_loose else (refined, multiple):
-        with suppress(Unsettled):
-            return method(system, end, digits)
-    return None
+    ends = search.walked(starts)
+    found = [end for end in holding(ends) if _is_inside(system, end)]
+    simple = [end for end in found if not end.free.any()]
+    if not start and not system.needs_values and 0 < len(simple) <= _MOST_ROOTS:
+        more = holding(search.walked(np.vstack([search.beside(end) for end in simple])))
+        found += [end for end in more if _is_inside(system, end) and not any(map(end.is_same, found))]
+    points: dict[tuple[float, ...], list[mpmath.mpf]] = {}
+    doubts: list[SymgeomError] = []
+    for end in sorted(found, key=lambda end: (end.free.any(), end.remoteness)):
+        if len(points) == _MOST_ROOTS:
+            searched += " Left out: more roots, further away; `assume` or `start` can pick them."
+            break
+        try:
+            point = settled(system, end if end.free.any() else search.finished(end), digits)
+        except (AccuracyError, ArgumentError) as doubt:
+            doubts.append(doubt)
+            continue
+        if system.allows(np.array([point], float), strictly=False, slack=_ROUNDING)[0]:
+            points.setdefault(tuple(float(f"{float(value):.12g}") for value in point), point)
+    if not points:
+        raise type(doubts[0])(f"{doubts[0]}. {searched}") if doubts else _nearest_miss(search, ends, searched)
+    searched += f" Left out: {doubts[0]}." if doubts else ""
+    return Roots(
+        (Root(system, points[key], digits) for key in sorted(points)), title(system.problem.laws.activation), searched
+    )
 
 
 def _starts(search: Search, chosen: Mapping[str, Number]) -> tuple[Array, str]:
     """And a sentence that says what they are."""
-    problem, starts = search.system.problem, search.starts()
+    system, problem = search.system, search.system.problem
     if not isinstance(chosen, Mapping):
         raise ArgumentError(f'start is a mapping, such as {{"{problem.names[0]}": 1}}')
+    count = _FEW_STARTS if system.needs_values else _STARTS_EACH * min(max(len(problem.names), 2), 4)
+    far = 0 if chosen or system.needs_values else count
+    starts = np.vstack([search.starts(count), search.starts(far, is_far=True)])
     spans = [f"{name} from {lo:.3g} to {hi:.3g}" for name, lo, hi in zip(problem.names, *search.box(), strict=True)]
     for name, value in chosen.items():
         if (symbol := symbol_for(name)) not in problem.unknowns:
@@ -153,52 +162,36 @@ def _starts(search: Search, chosen: Mapping[str, Number]) -> tuple[Array, str]:
         column = problem.unknowns.index(symbol)
         starts[:, column] = float(exact_number(value, f"the start of {name}"))
         spans[column] = f"{symbol} = {starts[0, column]:g}"
-    starts = np.unique(starts[search.system.allows(starts)], axis=0)
+    starts = np.unique(starts[system.allows(starts)], axis=0)
     within = " and ".join(map(str, problem.inequalities))
     if not len(starts):
         raise ArgumentError(f"no start with {', '.join(spans)} is in range{within and ', with '}{within}; give a start")
     return starts, (
-        f"The search had {len(starts)} start{'s' * (len(starts) > 1)}, with {', '.join(spans)}, and could go as far as "
-        f"{REACH:g}{within and ' where '}{within}. It may have missed roots."
+        f"The search had {len(starts)} start{'s' * (len(starts) > 1)}, with {', '.join(spans)}"
+        + f" and, more thinly, sizes from {1 / FAR:g} to {FAR:g}" * bool(far)
+        + f"{within and '; it kept to '}{within}. It may have missed roots."
     )
 
 
-def _is_outside(system: System, end: Candidate) -> bool:
-    """Whether the search ran up against a strict inequality, on which the root may lie."""
-    moves = np.diag(1e-7 * end.scales * (np.abs(end.point) < 1e-12 * end.scales) + 1e-7 * np.abs(end.point))
-    return not system.allows(np.vstack([end.point + moves, end.point - moves])).all()
+def _is_inside(system: System, end: Place) -> bool:
+    """Not if the search ran up against a strict inequality, on which the root may lie."""
+    around = end.point + np.vstack([np.diag(end.blur), -np.diag(end.blur)])
+    return bool(system.allows(around).all() and system.allows(around, strictly=False).any())
 
 
-def _is_assumed(system: System, point: Sequence[mpmath.mpf]) -> bool:
-    """The search keeps to the strict inequalities only."""
-    at = {symbol: sp.Float(float(value)) for symbol, value in zip(system.problem.unknowns, point, strict=True)}
-    return all(float((rule.gts - rule.lts).xreplace(at)) >= -_ROUNDING for rule in system.problem.inequalities)
-
-
-def _doubt(system: System, end: Candidate) -> str:
-    where = f"the conditions hold to rounding at {described(system, end.point)}"
-    if free := [name for name, is_free in zip(system.problem.names, end.free, strict=True) if is_free]:
-        return f"{where}, but {', '.join(free)} {'are' if free[1:] else 'is'} free there"
-    return f"{where}, but more digits show a multiple root there, or a narrow miss"
-
-
-def _refuse(system: System, ends: list[Candidate], doubts: list[Candidate], searched: str) -> NoReturn:
-    if doubts and doubts[0].free.any():
-        raise ArgumentError(f"too few independent conditions: {_doubt(system, doubts[0])}; add a condition or a value")
-    if doubts:
-        raise AccuracyError(f"no simple root was found: {_doubt(system, doubts[0])}")
-    if not ends:
-        raise UndefinedError(f"no root was found: the conditions have no finite value at any start. {searched}")
-    nearest = min(ends, key=lambda end: end.miss)
-    sides = system.sides(system.with_means(nearest.point[None])).reshape(-1, 2)
+def _nearest_miss(search: Search, ends: Place, searched: str) -> UndefinedError:
+    if not len(ends.point):
+        return UndefinedError(f"no root was found: the conditions have no finite value at any start. {searched}")
+    system = search.system
+    # The size of a condition varies from place to place, so all ends are put on one scale.
+    gaps = np.abs(ends.residual / np.median(ends.size, axis=0)).max(axis=1)
+    nearest = search.finished(ends[int(np.argmin(gaps * (1 + HOLDS * ends.remoteness)))])
+    jets = system.at(nearest.point[None])
     misses = [
-        f"{condition.text} has {left:.8g} against {right:.8g}"
-        for condition, (left, right), share in zip(
-            system.problem.conditions, sides, nearest.residual / nearest.size, strict=True
-        )
+        f"{one.text} has {np.ravel(jets[one.left].value)[0]:.8g} against {np.ravel(jets[one.right].value)[0]:.8g}"
+        for one, share in zip(system.problem.conditions, nearest.residual / nearest.size, strict=True)
         if abs(share) >= HOLDS
     ]
-    reason = f"where {'; '.join(misses)}" if misses else "which is out of the range that was searched"
-    raise UndefinedError(
-        f"no root was found. The nearest miss is {described(system, nearest.point)}, {reason}. {searched}"
-    )
+    reason = f"where {'; '.join(misses)}" if misses else "which is not inside the range"
+    where = described(system, nearest.point)
+    return UndefinedError(f"no root was found. The nearest miss is {where}, {reason}. {searched}")

@@ -1,19 +1,21 @@
 """The conditions as numbers. Each mean is a Formula of its own, so none is asked for a value that cancels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import mpmath
 import numpy as np
 import sympy as sp
-from scipy import special
 
+from symgeom.activation.cases import NeedsValues
+from symgeom.activation.reading.reader import exact_number
 from symgeom.arguments import coordinates
 from symgeom.codegen.python import python_name
+from symgeom.design.jets import Jet, Jets, Value, chained
 from symgeom.design.problem import Problem, is_strict
-from symgeom.errors import UndefinedError
+from symgeom.errors import SymgeomError, UndefinedError
 from symgeom.gaussian.language import Applied, Mean, outermost
 from symgeom.laws.definitions import Definition
 from symgeom.laws.formula import Formula
@@ -23,213 +25,134 @@ from symgeom.numerics.float64.evaluator import Evaluator
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.float64.means import Forecast
 from symgeom.numerics.precise.digits import Unresolved
-from symgeom.special import numeric
 from symgeom.symbols import ARGUMENTS, c, overlap, q, q1, q2
 
 # Inside a mean the other arguments are parameters, so that they may stand beside q.
 _AS_PARAMETERS = {s: sp.Symbol(f"{s}_value", **s.assumptions0) for s in set(ARGUMENTS.values()) - {q, q1, q2, c}}
-_FUNCTIONS = {"Phi": special.ndtr, "sigmoid": special.expit, "softplus": lambda z: np.logaddexp(0, z)}
 _formula = lru_cache(maxsize=256)(Formula)
 
 
-@dataclass(frozen=True)
-class Linearised:
-    """At some points, along the first axis. `size` is what a residual would be if nothing cancelled."""
-
-    residual: Array
-    size: Array
-    jacobian: Array
-
-
 class System:
-    """A point is an array of the unknowns, and a residual is the left side of a condition less the right."""
+    """Points are rows of the unknowns, and a residual is the left side of a condition less the right."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.values = problem, problem.values
-        residuals = [condition.residual for condition in problem.conditions]
-        nodes = dict.fromkeys(node for residual in residuals for node in outermost(residual, Mean, Applied))
-        self.slots = {node: sp.Symbol(f"mean {k}", real=True) for k, node in enumerate(nodes)}
-        self.means = {
-            slot: _formula(
-                Definition.of(node.xreplace(_AS_PARAMETERS), sp.Symbol("mean")).for_activation(problem.activation)
-            )
-            for node, slot in self.slots.items()
-        }
-        # The residuals, in the unknowns and a slot for each mean.
-        self.outer = [self._in_slots(residual) for residual in residuals]
-        self._variables = (*problem.unknowns, *self.means)
-        self.inputs = self.values | {new: self.values[old] for old, new in _AS_PARAMETERS.items() if old in self.values}
-        self._coordinates = vectorised(problem.unknowns, list(self.inputs.values()))
-        self._margins = vectorised(problem.unknowns, [r.gts - r.lts for r in problem.inequalities if is_strict(r)])
-        self._residuals = vectorised(self._variables, self.outer)
-
-    def _in_slots(self, expr: sp.Expr) -> sp.Expr:
-        return expr.xreplace(self.slots).xreplace(self.problem.known)
-
-    def allows(self, points: Array) -> Array:
-        at = dict(zip(self.inputs, self._coordinates(points).T, strict=True))
-        tests = [at[s] > 0 for s in self.values if s.is_positive and not self.values[s].is_number]
-        tests += [np.abs(at[s]) <= 1 for s in (c, overlap) if s in at]
-        return np.all([*tests, *(self._margins(points).T > 0), np.isfinite(list(at.values())).all(axis=0)], axis=0)
-
-    def _evaluated(self, formulas: Sequence[Formula], points: Array) -> Array:
-        """NaN where a mean has no value."""
-        found, rows = np.full((len(points), len(formulas)), np.nan), self.allows(points)
-        if rows.any():
-            at = dict(zip(self.inputs, self._coordinates(points[rows]).T, strict=True))
-            for k, formula in enumerate(formulas):
-                found[rows, k] = _in_floats(formula, at)
-        return found
-
-    def mean_values(self, points: Array) -> Array:
-        return self._evaluated(list(self.means.values()), points)
-
-    def rate_values(self, points: Array) -> Array:
-        """A column for each of the `partials`."""
-        return self._evaluated(list(self._rates.values()), points)
-
-    def with_means(self, points: Array) -> Array:
-        """The points, with a further column for each mean."""
-        return np.hstack([points, self.mean_values(points)])
-
-    def residuals(self, with_means: Array) -> Array:
-        return self._residuals(with_means)
-
-    def sides(self, with_means: Array) -> Array:
-        """Left and right, for each condition in turn."""
-        both = [self._in_slots(side) for one in self.problem.conditions for side in (one.left, one.right)]
-        return vectorised(self._variables, both)(with_means)
-
-    def linearised(self, with_means: Array) -> Linearised:
-        count, n = len(with_means), len(self.problem.unknowns)
-        rates = self.rate_values(with_means[:, :n])
-        slopes = self._slopes(with_means).reshape(count, len(self.outer), -1)
-        moves = self._moves(np.hstack([with_means[:, :n], rates])).reshape(count, -1, n)
-        jacobian = slopes[..., :n] + slopes[..., n:] @ moves
-        # A mean that vanishes at the root has no size of its own there, but it changes with the unknowns.
-        sizes = np.abs(with_means) + np.hstack([np.zeros((count, n)), np.abs(moves * with_means[:, None, :n]).sum(-1)])
-        size = self._term_sizes(with_means) + (np.abs(slopes) * sizes[:, None]).sum(-1)
-        return Linearised(self.residuals(with_means), np.where(size == 0, 1, size), jacobian)
+        self.problem, values = problem, problem.values
+        self.inputs = values | {new: values[old] for old, new in _AS_PARAMETERS.items() if old in values}
+        self.residuals = [condition.residual for condition in problem.conditions]
+        self.nodes = list(dict.fromkeys(outermost(sp.Tuple(*self.residuals), Mean, Applied)))
 
     @cached_property
-    def partials(self) -> dict[tuple[sp.Symbol, sp.Symbol], sp.Symbol]:
-        """A slot for the derivative of each mean in each of its symbols that is not a fixed number."""
-        return {
-            (slot, symbol): sp.Symbol(f"{slot} in {symbol}", real=True)
-            for slot, mean in self.means.items()
-            for symbol in sorted(mean.definition.expr.free_symbols, key=str)
-            if not self.inputs[symbol].is_number
-        }
+    def formulas(self) -> dict[sp.Expr, Formula]:
+        means = (Definition.of(node.xreplace(_AS_PARAMETERS), sp.Symbol("mean")) for node in self.nodes)
+        formulas = (_formula(mean.for_activation(self.problem.activation)) for mean in means)
+        return dict(zip(self.nodes, formulas, strict=True))
 
     @cached_property
-    def _rates(self) -> dict[sp.Symbol, Formula]:
-        return {rate: self.means[slot].diff(symbol) for (slot, symbol), rate in self.partials.items()}
+    def needs_values(self) -> bool:
+        """Whether the means must be derived anew at each point, as where a kink has no formula in the unknowns."""
+        try:
+            for node, formula in self.formulas.items():
+                if all(not part.integrals and part.reason for part in formula.plan.parts):
+                    text = next(one.text for one in self.problem.conditions if one.residual.has(node))
+                    raise UndefinedError(f"{text} cannot hold: {formula.note}")
+                _ = [formula.diff(symbol).plan for symbol in self._moving(formula)]
+        except NeedsValues:
+            return True
+        return False
 
-    @cached_property
-    def _outer_slopes(self) -> sp.Matrix:
-        return sp.Matrix([_gradient(residual, self._variables) for residual in self.outer])
+    def _moving(self, formula: Formula) -> list[sp.Symbol]:
+        return sorted((s for s in formula.definition.expr.free_symbols if not self.inputs[s].is_number), key=str)
 
-    @cached_property
-    def _mean_slopes(self) -> sp.Matrix:
-        """Of each mean in each unknown, by the chain rule."""
-        slopes, rows = sp.zeros(len(self.means), len(self.problem.unknowns)), list(self.means)
-        for (slot, symbol), rate in self.partials.items():
-            slopes[rows.index(slot), :] += rate * sp.Matrix([_gradient(self.inputs[symbol], self.problem.unknowns)])
-        return slopes
+    def placed(self, columns: Sequence[Value], mp: mpmath.MPContext | None = None) -> Jets:
+        """The jets of every symbol."""
+        units = np.eye(len(columns), dtype=object) if mp else np.eye(len(columns))[..., None]
+        jets = Jets(zip(self.problem.unknowns, map(Jet, columns, units, map(abs, columns)), strict=True), mp)
+        jets.update({symbol: jets[value] for symbol, value in self.inputs.items()})
+        return jets
 
-    @cached_property
-    def _slopes(self) -> Callable[[Array], Array]:
-        return vectorised(self._variables, list(self._outer_slopes))
+    @np.errstate(all="ignore")
+    def allows(self, points: Array, strictly: bool = True, slack: float = 0) -> Array:
+        """A search keeps to the strict inequalities only, since a root may lie on one of the others."""
+        jets, rules = self.placed(list(points.T)), self.problem.inequalities
+        tests = [np.isfinite(points).all(axis=1), *(np.isfinite(jets[s].value) for s in self.inputs)]
+        tests += [jets[s].value > 0 for s, value in self.inputs.items() if s.is_positive and not value.is_number]
+        tests += [np.abs(jets[s].value) <= 1 for s in (c, overlap) if s in self.inputs]
+        tests += [jets[rule.gts].value > jets[rule.lts].value for rule in rules if is_strict(rule)]
+        for high, low in ((jets[rule.gts], jets[rule.lts]) for rule in rules if not strictly):
+            tests.append(high.value >= low.value - slack * (high.size + low.size))
+        return np.all(np.broadcast_arrays(*tests), axis=0)
 
-    @cached_property
-    def _moves(self) -> Callable[[Array], Array]:
-        return vectorised((*self.problem.unknowns, *self.partials.values()), list(self._mean_slopes))
-
-    @cached_property
-    def _term_sizes(self) -> Callable[[Array], Array]:
-        terms = [[sp.Abs(term, evaluate=False) for term in sp.Add.make_args(residual)] for residual in self.outer]
-        return vectorised(self._variables, [sp.Add(*row, evaluate=False) for row in terms])
-
-    def placed(self, point: Sequence[mpmath.mpf], mp: mpmath.MPContext) -> dict[sp.Symbol, mpmath.mpf | sp.Rational]:
-        """The value of every symbol. A rational stays exact."""
-        return {
-            symbol: value if value.is_Rational else mp.convert(numeric(value, self.problem.unknowns, mp)(*point))
-            for symbol, value in self.inputs.items()
-        }
+    @np.errstate(all="ignore")
+    def at(self, points: Array) -> Jets:
+        """With the jets of the means too, which are NaN where they have no value."""
+        jets = self.placed(list(np.where(self.allows(points), points.T, np.nan)))
+        jets.update(self.means(jets))
+        return jets
 
     def precise(self, point: Sequence[mpmath.mpf], mp: mpmath.MPContext, slopes: bool = False) -> mpmath.matrix:
         """The residuals or their Jacobian, from means of so many digits as `mp` has."""
-        at, n = self.placed(point, mp), len(point)
-        formulas = self.means | (self._rates if slopes else {})
-        values = [*point, *(mp.convert(_in_digits(formula, at, mp.dps)) for formula in formulas.values())]
-        outer = sp.Matrix(self.outer)
-        if slopes:
-            outer = self._outer_slopes[:, :n] + self._outer_slopes[:, n:] * self._mean_slopes
-        variables = (*self.problem.unknowns, *formulas)
-        return mp.matrix([[numeric(entry, variables, mp)(*values) for entry in row] for row in outer.tolist()])
+        jets = self.placed(point, mp)
+        jets.update(System.means(self, jets, slopes))
+        rows = [jets[residual] for residual in self.residuals]
+        return mp.matrix([list(row.slope + np.zeros(len(point), int)) if slopes else row.value for row in rows])
 
-    def need_finite_means(self) -> None:
-        for node, slot in self.slots.items():
-            if all(not part.integrals and part.reason for part in self.means[slot].plan.parts):
-                text = next(one.text for one in self.problem.conditions if one.residual.has(node))
-                raise UndefinedError(f"{text} cannot hold: {self.means[slot].note}")
+    def arguments(self, jets: Jets) -> dict[sp.Symbol, Value]:
+        """The value of every symbol. Beside mpmath's numbers, a rational stays exact."""
+        if jets.mp:
+            return {s: value if value.is_Rational else jets[s].value for s, value in self.inputs.items()}
+        return dict(zip(self.inputs, np.broadcast_arrays(*(jets[s].value for s in self.inputs)), strict=True))
+
+    def means(self, jets: Jets, slopes: bool = True) -> dict[sp.Expr, Jet]:
+        at, found = self.arguments(jets), {}
+        evaluate = _one_by_one if self.needs_values else _evaluated
+        for node, formula in self.formulas.items():
+            value, partials = evaluate(formula, at, jets.mp), []
+            for symbol in self._moving(formula) if slopes else ():
+                if self.needs_values:
+                    step = (abs(at[symbol]) + (not symbol.is_positive)) * (jets.mp or np.finfo(float)).eps ** 0.4
+                    rate = (evaluate(formula, at | {symbol: at[symbol] + step}, jets.mp) - value) / step
+                else:
+                    rate = evaluate(formula.diff(symbol), at, jets.mp)
+                partials.append((rate, jets[symbol]))
+            found[node] = chained(value, partials)
+        return found
 
 
-def _given(formula: Formula, at: Mapping[sp.Symbol, object]) -> dict[str, object]:
-    """The keywords of its call. A mean of one of two points still takes the other, which has no effect."""
+def _evaluated(formula: Formula, at: Mapping[sp.Symbol, Value], mp: mpmath.MPContext | None) -> Value:
     definition = formula.definition
-    idle = {"q1": 1.0, "q2": 1.0, "c": 0.0} if "q1" in definition.kind.value else {}
-    return idle | {symbol.name: at[symbol] for symbol in (*definition.expr.free_symbols, *definition.parameters)}
-
-
-def _in_floats(formula: Formula, at: Mapping[sp.Symbol, Array]) -> Array:
-    """A search never returns to a point, so no table would pay."""
-    given = _given(formula, at)
+    # A mean of one of two points still takes the other, which has no effect.
+    given = {"q1": 1.0, "q2": 1.0, "c": 0.0} if "q1" in definition.kind.value else {}
+    given |= {symbol.name: at[symbol] for symbol in (*definition.expr.free_symbols, *definition.parameters)}
+    if mp:
+        with suppress(Unresolved):  # It is 0 to twice the digits.
+            return mp.convert(formula.evalf(mp.dps, **given))
+        return mp.zero
     names = [python_name(name) if name in formula.parameters else name for name in given]
     point = dict(zip(names, np.broadcast_arrays(*given.values(), next(iter(at.values()))), strict=False))
+    # A search never returns to a point, so no table would pay.
     forecast = Forecast((NO_TABLES,) * (1 + ("q1" in given)), c_is_exact=True)
     return Evaluator(_on_its_scale(formula), forecast, strict=False).carefully(coordinates(point, np.where))
 
 
-def _in_digits(formula: Formula, at: Mapping[sp.Symbol, object], digits: int) -> mpmath.mpf:
-    with suppress(Unresolved):  # It is 0 to twice the digits.
-        return formula.evalf(digits, **_given(formula, at))
-    return mpmath.mp.zero
+def _one_by_one(formula: Formula, at: Mapping[sp.Symbol, Value], mp: mpmath.MPContext | None) -> Value:
+    """Each point has a Formula of its own, with numbers for the parameters."""
+
+    def bound(point: Mapping[sp.Symbol, Value]) -> Formula:
+        values = {s: exact_number(str(point[s]), s.name) for s in formula.definition.parameters}
+        return Formula(Definition.of(formula.definition.expr.xreplace(values), formula.symbol))
+
+    if mp:
+        return _evaluated(bound(at), at, mp)
+    table = np.array(list(at.values()))
+    values = np.full(table.shape[1], np.nan)
+    for k in np.flatnonzero(np.isfinite(table).all(axis=0)):
+        with suppress(SymgeomError):
+            single = bound(dict(zip(at, table[:, k], strict=True)))
+            [values[k]] = _evaluated(single, dict(zip(at, table[:, k, None], strict=True)), None)
+    return values
 
 
 @lru_cache(maxsize=256)
 def _on_its_scale(formula: Formula) -> Law:
     """Its error is judged against its terms and not its value, which a search drives to 0."""
     return replace(formula.compiled.law, signed=True, can_cancel=False, rescue=None)
-
-
-@lru_cache(maxsize=256)
-def _gradient(expr: sp.Expr, variables: tuple[sp.Symbol, ...]) -> list[sp.Expr]:
-    return [expr.diff(variable) for variable in variables]
-
-
-def vectorised(variables: Sequence[sp.Symbol], exprs: Sequence[sp.Expr]) -> Callable[[Array], Array]:
-    """From rows of the variables to rows of the expressions."""
-
-    def function(rows: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return np.array(np.broadcast_arrays(rows[:, 0], *compiled(*rows.T)), float)[1:].T
-
-    compiled = _compiled(tuple(variables), tuple(exprs))
-    return function
-
-
-@lru_cache(maxsize=256)
-def _compiled(variables: tuple[sp.Symbol, ...], exprs: tuple[sp.Expr, ...]) -> Callable[..., list[Array]]:
-    """No name that the user chose gets into the source."""
-    plain = {variable: sp.Symbol(f"x{k}", real=True) for k, variable in enumerate(variables)}
-    constants = {part: part.evalf(17) for expr in exprs for part in _constants(expr)}
-    written = [expr.xreplace(constants | plain) for expr in exprs]
-    return sp.lambdify(list(plain.values()), written, [_FUNCTIONS, "scipy", "numpy"], cse=True, docstring_limit=0)
-
-
-def _constants(expr: sp.Expr) -> list[sp.Expr]:
-    """Those that NumPy might not take as they are."""
-    if expr.is_number:
-        return [] if expr.is_Rational else [expr]
-    return [part for argument in expr.args for part in _constants(argument)]

@@ -1,9 +1,8 @@
 """An activation shifted and scaled for a deep plain network: to unit variance, by DKS, or by TAT."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import mpmath
 import numpy as np
@@ -14,43 +13,31 @@ from symgeom.activation.pieces import decompose
 from symgeom.activation.reading.reader import Activation, exact_number, rebuilt
 from symgeom.arguments import whole
 from symgeom.codegen.activation import activation_code
-from symgeom.design.problem import read_problem
-from symgeom.design.refinement import Unsettled, refined
-from symgeom.design.search import HOLDS, Search
-from symgeom.design.shifted import Shifted
+from symgeom.design.refinement import settled
+from symgeom.design.search import Search, holding
+from symgeom.design.shifted import SHIFTED, Shifted
 from symgeom.design.solve import solve
-from symgeom.design.system import System
 from symgeom.display.document import Displayed, Document
-from symgeom.errors import ArgumentError, UndefinedError
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
+from symgeom.gaussian.language import Mean
 from symgeom.laws.documents import title
 from symgeom.laws.formula import Number
 from symgeom.laws.laws import Laws, bound, derive
 from symgeom.mpfunctions import context
-from symgeom.numerics.float64.floats import Array
 from symgeom.special import numeric
-from symgeom.symbols import c, parameter, x
+from symgeom.symbols import c, parameter, q, u, x
 
 MAX_DEPTH = 10_000
 # Each target's default, and the open range in which it must lie.
 _TARGETS = {"slope": ("1.5", 1, math.inf), "curvature": ("0.3", 0, math.inf), "overlap": ("0.9", 0, 1)}
 
-# Here phi is φ(x + b) and q is input_scale², while d and s are the output's shift and scale. With d and s eliminated,
-# the first condition hardly depends on q, and the second is nearly linear in log q. `gap` is E[φ̂′²] − Var[φ̂], over s².
-_GAP = "(q*E[phi'(u)^2] - Var[phi(u)])"
-_LAG = "(q*E[phi'(u)^2] - Cov[phi(u), u*phi'(u)])"
 _UNIT = ("d = -E[phi(u)]", "s = 1/sqrt(Var[phi(u)])")
-_DKS = (f"{_LAG}/{_GAP} = 1", f"log({_GAP}/Var[phi(u)]) = log(target)", *_UNIT)
-_TAT = (
-    f"log(({_LAG}/E[u*phi'(u)])^2/{_GAP}) = 0",
-    "log(q*E[phi''(u)^2]/E[phi'(u)^2]) = log(target)",
-    f"d = {_LAG}/E[u*phi'(u)] - E[phi(u)]",
-    "s = 1/sqrt(q*E[phi'(u)^2])",
-)
 # The starts. A deep network needs a nearly linear φ̂, so the small shifts are tried first, at a small scale.
 _NEAR_SHIFTS = np.sinh(np.linspace(-2.5, 2.5, 32)) / 6
 _SHIFTS, _SCALES = np.sinh(np.linspace(-5, 5, 50)) / 4, np.geomspace(0.003, 3, 7)
 # A negative shift counts as this much larger, so that of two mirror images the positive one is taken.
 _MIRROR_IMAGE = 1.01
+_log = partial(sp.log, evaluate=False)
 
 
 @dataclass(frozen=True)
@@ -128,8 +115,7 @@ def tailor(
         raise UndefinedError("a constant cannot be tailored: no scale gives it a variance")
     if method == "unit":
         _target(given, None, method)
-        system = System(read_problem(laws, _UNIT, {"q": 1}, None))
-        [root] = solve(laws, _UNIT, q=1, start=dict(zip("ds", _completed(system, np.zeros((1, 2)))[0], strict=True)))
+        [root] = solve(laws, _UNIT, q=1)
         aim = "For a standard normal input, its output has mean 0 and variance 1."
         return Tailored(laws.activation, method, aim, output_shift=root["d"], output_scale=root["s"])
     layers = whole(depth, f"the depth that {method} needs", 1, MAX_DEPTH)
@@ -145,10 +131,10 @@ def tailor(
     if method == "dks":
         value = _target(given, "slope", method)
         aim = f"Through {layers} layers the variance stays 1, and the overlap map has the slope {float(value):g} at 1."
-        return _shaped(Tailored(laws.activation, method, aim), _DKS, value ** sp.Rational(1, layers) - 1)
+        return Tailored(laws.activation, method, aim, *_shaped(laws, method, value ** sp.Rational(1, layers) - 1))
     value = _target(given, "curvature", "tat for a smooth activation")
     aim = f"Through {layers} layers the variance stays 1, and the overlap map has the curvature {float(value):g} at 1."
-    return _shaped(Tailored(laws.activation, method, aim), _TAT, value / layers)
+    return Tailored(laws.activation, method, aim, *_shaped(laws, method, value / layers))
 
 
 def one_input(phi: object) -> Laws:
@@ -168,35 +154,44 @@ def _target(given: dict[str, Number | None], name: str | None, method: str) -> s
     return value
 
 
-def _shaped(made: Tailored, conditions: tuple[str, ...], target: sp.Expr) -> Tailored:
+def _conditions(method: str, target: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """Two residuals in the input's shift b and its squared scale q; and the output's shift and scale, which follow.
+
+    With those put in, the first residual hardly depends on q, and the second is nearly linear in log q.
+    """
+    f, slope, bend = SHIFTED
+    mean, square, gain, rate, tilt = (Mean(g, q) for g in (f, f**2, slope**2, u * f * slope, u * slope))
+    variance = square - mean**2
+    gap, lag = q * gain - variance, q * gain - rate + mean * tilt
+    if method == "dks":
+        return [lag / gap - 1, _log(gap / variance / target)], [-mean, variance ** sp.Rational(-1, 2)]
+    residuals = [_log((lag / tilt) ** 2 / gap), _log(q * Mean(bend**2, q) / gain / target)]
+    return residuals, [lag / tilt - mean, (q * gain) ** sp.Rational(-1, 2)]
+
+
+def _shaped(laws: Laws, method: str, target: sp.Expr) -> list[float]:
     """The stages of `solve`, from starts that suit these conditions. Only the root that is chosen gets its digits."""
+    (residuals, outputs), (d, s) = _conditions(method, target), map(parameter, "ds")
     try:
-        system = Shifted(made.original, conditions, target=target)
+        inner = Search(Shifted(laws, residuals, ()))
     except UndefinedError as error:
-        raise UndefinedError(f"{made.method} does not apply: {error}") from None
-    search = Search(system)
+        raise UndefinedError(f"{method} does not apply: {error}") from None
+    whole, reason = Search(Shifted(laws, [*residuals, d - outputs[0], s - outputs[1]], (d, s))), ""
     for shifts, scales in ((_NEAR_SHIFTS, np.sqrt([min(float(target), 1)])), (_SHIFTS, _SCALES)):
-        shift, scale = map(np.ravel, np.meshgrid(shifts, scales))
-        points, _, has_arrived = search.walked(
-            _completed(system, np.column_stack([shift, 0 * shift, scale**2, 0 * shift]))
-        )
-        for point in sorted(points[has_arrived], key=lambda point: max(point[0], -_MIRROR_IMAGE * point[0])):
-            end = search.from_one(point) if abs(point[0]) < shifts[-1] or shifts is _SHIFTS else None
-            if end and end.miss < HOLDS and not end.is_loose:
-                with suppress(Unsettled):
-                    b, d, q, s = refined(system, end, None)
-                    return Tailored(made.original, made.method, made.aim, *map(float, (q**0.5, b, d, s)))
+        ends = holding(inner.walked(np.column_stack([axis.ravel() for axis in np.meshgrid(shifts, scales**2)])))
+        for end in sorted(ends, key=lambda end: max(end.point[0], -_MIRROR_IMAGE * end.point[0])):
+            if shifts is _SHIFTS or abs(end.point[0]) < shifts[-1]:
+                jets = inner.system.at(end.point[None])
+                root = whole.at(np.hstack([end.point, *(jets[output].value for output in outputs)])[None])[0]
+                try:
+                    shift, variance, *rest = settled(whole.system, root, None)
+                    return list(map(float, (variance**0.5, shift, *rest)))
+                except (AccuracyError, ArgumentError) as error:
+                    reason = reason or f"; with b the input's shift and q its squared scale, {error}"
     raise UndefinedError(
-        f"{made.method} has no root that could be found for this activation, from input scales of {_SCALES[0]:g} "
-        f"to {_SCALES[-1]:g} and input shifts up to ±{_SHIFTS[-1]:.0f}; try another method or target"
+        f"{method} has no root that could be found for this activation, from input scales of {_SCALES[0]:g} "
+        f"to {_SCALES[-1]:g} and input shifts up to ±{_SHIFTS[-1]:.0f}{reason}. Try another method or target"
     )
-
-
-def _completed(system: System, points: Array) -> Array:
-    """With the d and s that the last two conditions define. They come as 0."""
-    columns = [system.problem.names.index(name) for name in "ds"]
-    points[:, columns] = -system.residuals(system.with_means(points))[:, -2:]
-    return points
 
 
 def _leaky(depth: int, overlap: sp.Expr) -> Tailored:

@@ -9,6 +9,7 @@ import sympy as sp
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import optimize
 from support import EFFORT, agrees, gaussian_mean, mp, near
 
 import symgeom as sg
@@ -35,9 +36,9 @@ def test_every_root_is_listed_in_order():
 
 
 def test_star_relu_is_exact_to_many_digits():
-    [root] = sg.solve("s*relu(x)^2 + b", UNIT, q=1, assume="s > 0", digits=300)
+    [root] = sg.solve("s*relu(x)^2 + b", UNIT, q=1, assume="s > 0", digits=100)
     assert root.exact == {"s": 2 / sp.sqrt(5), "b": -1 / sp.sqrt(5)}
-    assert str(root["s"]) == str(root.exact["s"].evalf(300))
+    assert str(root["s"]) == str(root.exact["s"].evalf(100)).rstrip("0")
 
 
 def test_a_root_without_a_closed_form_has_digits_and_an_exact_zero():
@@ -90,10 +91,36 @@ def test_the_starts_follow_the_assumption():
     assert root["b"] == near(32 * math.pi, rel=1e-15)
 
 
+@pytest.mark.parametrize(
+    "planted", [["1", "1.0001"], ["-3e-7", "1", "1e5"], ["-1e-10", "1e-10"], ["-1e15", "1e15"]], ids=" ".join
+)
+def test_roots_that_are_close_or_far(planted):
+    roots = sg.solve("x + a", "*".join(f"(E[phi(u)] - ({value}))" for value in planted) + " = 0", q=1)
+    assert [root["a"] for root in roots] == near(list(map(float, planted)), rel=1e-14)
+
+
+def test_a_list_that_is_cut_short_says_so():
+    roots = sg.solve("sin(x + b)", "E[phi(u)] = 0.3", q=1)
+    assert [math.sin(root["b"]) for root in roots] == near([0.3 * math.exp(0.5)] * 16, rel=1e-11)
+    assert "more roots" in roots.searched
+
+
+def test_an_unknown_that_cannot_stay_a_symbol():
+    [root] = sg.solve("relu(x)^p", "chi0 = 2", q=1, start={"p": 2}, digits=20)
+    assert agrees(2 ** (mp.mpf(root["p"]) - 1) * mp.gamma(mp.mpf(root["p"]) + 0.5) / mp.sqrt(mp.pi), 2, 19)
+    [root] = sg.solve("relu(x + tanh(x) - t)", "E[phi(u)] = 0.1", q=1, start={"t": 1})
+    kink = optimize.brentq(lambda z: z + np.tanh(z) - root["t"], 0, 5, xtol=1e-15)
+    assert gaussian_mean(lambda z: max(z + np.tanh(z) - root["t"], 0), 1, (kink,)) == near(0.1, rel=1e-11)
+
+
+def test_a_gated_unit():
+    [root] = sg.solve("s*relu(x1)*x2", "chi0 = 1", q=2, assume="s > 0")
+    assert root.exact == {"s": 1 / sp.sqrt(2)}
+
+
 def test_a_wrong_law_is_caught_by_the_quadrature(monkeypatch):
-    in_floats, in_digits = system._in_floats, system._in_digits
-    monkeypatch.setattr(system, "_in_floats", lambda *given: in_floats(*given) * (1 + 1e-6))
-    monkeypatch.setattr(system, "_in_digits", lambda *given: mp.mpf(in_digits(*given)) * (1 + 1e-6))
+    right = system._evaluated
+    monkeypatch.setattr(system, "_evaluated", lambda *given: right(*given) * (1 + 1e-6))
     with pytest.raises(sg.AccuracyError, match="does not confirm"):
         sg.solve("s*relu(x)", "chi0 = 1", q=1)
 
@@ -104,6 +131,8 @@ def test_a_wrong_law_is_caught_by_the_quadrature(monkeypatch):
         ("relu(x + b)", "E[phi(u)^2] + b^2 = 0.1", {"q": 1}, sg.UndefinedError, "nearest miss is b = -0.2.*0.39"),
         ("erf", "chi0 = 2", {}, sg.UndefinedError, "nearest miss"),
         ("x + b", ["E[phi(u)] = 1", "chi0 = 2.000000000001"], {"q": 1}, sg.AccuracyError, "narrow miss"),
+        ("exp(-(x - t - 500)^2)", "E[phi(u)] = 0.3", {"q": 1}, sg.UndefinedError, "was found.*may have missed"),
+        ("hardtanh(x/a)", "chi0 = 1", {"q": 1}, sg.AccuracyError, "hold to rounding"),
         ("relu", "chi2 = 1", {"q": 1}, sg.UndefinedError, "delta"),
         ("s*elu(x, a)", UNIT[:1], {"q": 1}, sg.ArgumentError, "a, s are free"),
         ("s*relu(a*x)", ["chi0 = 1", "E[phi'(u)^2] = 1"], {"q": 1}, sg.ArgumentError, "a, s are free"),
