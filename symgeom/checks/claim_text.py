@@ -29,14 +29,14 @@ def paper_names(formula: Formula, written: str = "") -> dict[str, sp.Expr]:
 
 
 def read_text(written: str, formula: Formula) -> sp.Expr:
-    """In the language of means, with any symbols of the right names."""
+    """In the language of means."""
     written = _right_side(written, formula)
     names = paper_names(formula, written)
     own = [name for name in formula.parameters if name not in names]
     try:
-        plain = parse(written, {name: symbols.parameter(name) for name in own} | symbols.ARGUMENTS | names)
+        plain = parse(written, {name: symbols.parameter(name) for name in (*own, *symbols.ARGUMENTS)} | names)
         if not any(law_name(symbol.name) for symbol in plain.free_symbols if symbol.name not in formula.parameters):
-            return plain
+            return plain.xreplace({symbols.parameter(name): symbol for name, symbol in symbols.ARGUMENTS.items()})
     except SymgeomError:
         if not _MEAN.search(written):
             raise

@@ -19,6 +19,7 @@ from symgeom.checks.reference.values import MEAN_LOSS, Point, settled
 from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
 from symgeom.gaussian.language import Mean
 from symgeom.laws.formula import Formula
+from symgeom.special import plain_numbers
 
 Claimed: TypeAlias = str | float | numbers.Real | sp.Expr | Formula | Callable[..., object]
 # Digits that a claim may lose to cancellation. Past them it is taken to vanish, if its terms are of ordinary size.
@@ -98,7 +99,7 @@ def read_claim(claim: Claimed, formula: Formula) -> Claim:
         return Claim(checked(sp.Tuple(*map(named, names))), claim, names)
     if not isinstance(claim, str | numbers.Real):
         raise ArgumentError(f"a claim is text, LaTeX, SymPy or a function, not {type(claim).__name__}")
-    return Claim(checked(read_text(str(claim), formula), both))
+    return Claim(checked(plain_numbers(read_text(str(claim), formula)), both))
 
 
 def _argument_names(function: Callable[..., object], allowed: list[str]) -> tuple[str, ...]:

@@ -48,12 +48,13 @@ class Comparison:
 
     def __init__(self, name: str, digits: int, most: int | None = None, wording: str = "{} against {} at {}") -> None:
         self._name, self._digits, self._most, self._wording = name, digits, most or digits, wording
-        self._fewest, self._reason, self._out_of_reach = self._most, "", 0
+        self._fewest, self._out_of_reach = self._most, 0
+        self._no_value: list[str] = []
         self._looked: dict[str, list[Site]] = {}
         self.verdict: Check | None = None
 
     def run(self, method: str, trial: Trial, needed: Iterable[Site], optional: Iterable[Site] = ()) -> None:
-        """A point without a value is left out. So is an optional one that cannot be computed, and it is counted."""
+        """A point without a value is left out. So is an optional one that cannot be computed. Both are counted."""
         compared = self._looked.setdefault(method, [])
         for is_needed, site in [*((True, site) for site in needed), *((False, site) for site in optional)]:
             if self.verdict:
@@ -66,7 +67,7 @@ class Comparison:
                 self.verdict = Check(self._name, "inconclusive", 0, f"at {site}: {error}") if is_needed else None
                 self._out_of_reach += 1
             except (UndefinedError, ArgumentError, ReadingError) as error:
-                self._reason = self._reason or str(error)
+                self._no_value.append(str(error))
             else:
                 compared.append(site)
                 self._fewest = min(self._fewest, pair.agreeing(self._most))
@@ -80,11 +81,13 @@ class Comparison:
             return self.verdict
         if not next(iter(self._looked.values())):  # The first method is the independent one.
             status = "inconclusive" if self._out_of_reach else if_nothing
-            return Check(self._name, status, 0, f"nothing was compared: {self._reason or 'no point is within reach'}")
+            reason = self._no_value[0] if self._no_value else "no point is within reach"
+            return Check(self._name, status, 0, f"nothing was compared: {reason}")
         methods = ", ".join(
             f"{how} at {len(sites)} point{'s' * (len(sites) > 1)}" for how, sites in self._looked.items() if sites
         )
-        left_out = f"; {self._out_of_reach} more out of reach" if self._out_of_reach else ""
+        counts = {"out of reach": self._out_of_reach, "without a value": len(self._no_value)}
+        left_out = "".join(f"; {count} more {why}" for why, count in counts.items() if count)
         where = extent([site for sites in self._looked.values() for site in sites])
         return Check(self._name, "pass", self._fewest, f"{methods}{where and ': '}{where}{left_out}")
 

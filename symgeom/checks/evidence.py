@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from mpmath import mpf
+
 from symgeom.checks.reference import values as reference
 from symgeom.laws.laws import derive
 from symgeom.networks.inputs import Geometry
@@ -20,15 +22,15 @@ _STANDARD_ERRORS, _WIDTH_BIAS = 4.5, 50
 @dataclass(frozen=True)
 class Evidence:
     method: str
-    value: Any
-    error: Any
-    tolerance: Any
+    value: mpf | float
+    error: mpf | float
+    tolerance: mpf | float
 
-    def admits(self, value: Any) -> bool:
+    def admits(self, value: mpf | float) -> bool:
         return bool(abs(self.value - value) <= self.tolerance)
 
 
-def integrated(law: str, digits: int = DIGITS, /, **arguments: Any) -> Evidence:
+def integrated(law: str, digits: int = DIGITS, /, **arguments: object) -> Evidence:
     found = reference.integrated(derive(PHI)[law], arguments, DIGITS)
     return Evidence("quadrature", found.value, found.error, abs(found.value) / 10**digits + found.error)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from mpmath import mpf
 
 from symgeom.checks.evidence import DIGITS, PHI, WIDTH, Evidence, integrated, networks, sampled
 from symgeom.laws.laws import derive, expect
@@ -28,8 +29,8 @@ INPUT: dict[str, Any] = ORDERED | {"activity": "0.3"}
 class Trial:
     """With `is_bound`, the paper says only that the value exceeds `printed`."""
 
-    printed: Any
-    derived: Any
+    printed: mpf | float
+    derived: mpf | float
     evidence: Evidence
     is_bound: bool = False
 
@@ -67,7 +68,7 @@ def _settled(setting: dict[str, str]) -> dict[str, Any]:
     return setting | {"activity": _point(*setting.values()).activity}
 
 
-def _law(name: str, **at: Any) -> Any:
+def _law(name: str, **at: mpf | str) -> mpf:
     return context(DIGITS + 10).mpf(derive(PHI)[name].evalf(DIGITS + 5, **at))
 
 
@@ -75,7 +76,7 @@ def _theory(depth: int, weight_var: Any, bias_var: Any, activity: Any, **more: A
     return MeanField(PHI, weight_var, bias_var).propagate(depth, float(activity), **more)
 
 
-def _formula(name: str, printed: sp.Expr, **more: Any) -> Trial:
+def _formula(name: str, printed: sp.Expr, **more: str) -> Trial:
     mp, at = context(DIGITS + 10), INPUT | more
     values = {name: mp.mpf(value) for name, value in at.items()} | {"A_t": _law("chi0", **INPUT)}
     values["q"] = values["weight_var"] * values["activity"] + values["bias_var"]

@@ -31,7 +31,8 @@ _LONGEST_SHOWN = 60
 
 def step_jobs(steps: Sequence[Step], formula: Formula, digits: int, word: str = "step") -> list[Job]:
     """One check for each step that does not pass, and one for the rest. `formula` tells the parameters."""
-    in_case = cache(lambda condition: list(settings([condition], formula)))
+    cases = [solution.case.condition for solution in formula.solutions]
+    in_case = cache(lambda condition: list(settings([condition & case for case in cases], formula)))
     passed: list[list[Site]] = []
 
     def one(number: int, step: Step) -> Iterator[Check]:

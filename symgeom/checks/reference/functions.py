@@ -11,6 +11,7 @@ import sympy as sp
 
 from symgeom.activation.cases import Case
 from symgeom.activation.features import inner_arguments
+from symgeom.activation.forms import canonical
 from symgeom.checks.reference.estimates import weights_for
 from symgeom.errors import UndefinedError
 from symgeom.gaussian.integrands import pieces_of
@@ -225,7 +226,7 @@ def _breaks(expr: sp.Expr) -> tuple[sp.Expr, ...]:
 
 @lru_cache(maxsize=256)
 def _hints(expr: sp.Expr) -> list[sp.Expr]:
-    return inner_arguments(written_out(expr.xreplace({sp.I: sp.S.One})), _breaks(expr))
+    return inner_arguments(written_out(canonical(expr.xreplace({sp.I: sp.S.One}))), _breaks(expr))
 
 
 @lru_cache(maxsize=256)
