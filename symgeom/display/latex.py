@@ -82,6 +82,9 @@ class Printer(Breaking, LatexPrinter):
     def _print_Root(self, root: Root) -> str:
         return style.in_digits(root) + r"\ldots"
 
+    def _print_EulerGamma(self, _: sp.Expr) -> str:
+        return r"\gamma_{\mathrm{E}}"
+
     def _print_NaN(self, _: sp.Expr) -> str:
         return r"\text{undefined}"
 

@@ -14,7 +14,7 @@ from symgeom.special import Root
 
 _SYMBOLS = {"rho": "ρ", "gamma": "γ", "Dbar": "D̄", "chibar1": "χ̄1"}
 _LETTERS = {"kappa": "κ", "Delta": "Δ", "alpha": "α", "beta": "β", "epsilon": "ε", "rho": "ρ"}
-_CONSTANTS = {sp.pi: "π", sp.E: "e", sp.I: "i", sp.oo: "∞", -sp.oo: "−∞", sp.nan: "undefined"}
+_CONSTANTS = {sp.pi: "π", sp.E: "e", sp.I: "i", sp.EulerGamma: "γ_E", sp.oo: "∞", -sp.oo: "−∞", sp.nan: "undefined"}
 _FUNCTIONS = {"zeta": "ζ", "Phi2": "Φ₂", "PhiPrime": "Φ′", "Max": "max", "Min": "min"}
 _FUNCTIONS |= {name: "arc" + name[1:] for name in ("asin", "acos", "atan")}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")

@@ -26,8 +26,8 @@ from symgeom.gaussian.integrands import piece_beside
 from symgeom.gaussian.integrate import expectation
 from symgeom.gaussian.near_parallel import near_parallel
 from symgeom.gaussian.reduction import Reduction
-from symgeom.gaussian.shorten import shortened
-from symgeom.gaussian.tails import at_large_variance, half_moment
+from symgeom.gaussian.shorten import shortened, size
+from symgeom.gaussian.tails import at_large_variance, degree_in_tails, from_afar, half_moment
 from symgeom.gaussian.tidy import product
 from symgeom.symbols import ARGUMENTS, x
 
@@ -128,6 +128,8 @@ class _Composition:
             return None
         if max(powers, default=0) <= -2 and not mean.is_pair:
             return lambda _, mean, n: at_large_variance(mean.functions[0], case, mean.variances[0], (n + 1) // 2)
+        if max(powers, default=0) <= -2 and moving.issuperset(mean.variances) and abs(mean.correlation) != 1:
+            return partial(_pair_at_large_variance, case)
         return partial(_by_derivatives, self._reduction, near)
 
     def _named(self, coefficient: sp.Expr) -> sp.Expr:
@@ -174,6 +176,10 @@ class _Composition:
 
 def _short(value: sp.Expr) -> sp.Expr:
     common = sp.factor_terms(value)
+    if any(
+        power.base.is_Add and not power.exp.is_Integer for power in value.atoms(sp.Pow)
+    ):  # `factor` splits √(1 − c²).
+        return min(common, shortened(sp.expand_mul(value)), key=size)
     return min(common, sp.factor(value), key=sp.count_ops) if sp.count_ops(value) < _MOST_FACTORED else common
 
 
@@ -218,6 +224,18 @@ def _at_small_variance(case: Case, vanishing: set[sp.Expr], named: Namer, mean: 
         for f, variance in zip(mean.functions, mean.variances, strict=True)
     ]
     return Expectation.of(tuple(functions), mean.variances, mean.correlation)
+
+
+def _pair_at_large_variance(case: Case, named: Namer, mean: Expectation, length: int) -> sp.Expr:
+    """At a fixed |c| < 1. Against the other function's power d, the moment n is of order n + 1 − d."""
+    functions, constants = [], {}
+    for f, other in zip(mean.functions, mean.functions[::-1], strict=True):
+        far = from_afar(f, case, max(length - 1 + degree_in_tails(other), 0))
+        for delta in far.deltas:
+            constants |= {part: sp.Dummy(real=True) for part in delta.weight.atoms(sp.Integral) - constants.keys()}
+        functions.append(far.subs(constants))
+    value = integrated(Expectation.of(tuple(functions), mean.variances, mean.correlation))
+    return value.xreplace({name: part for part, name in constants.items()})
 
 
 def _taylor(f: Distribution, side: int, case: Case, length: int) -> dict[sp.Rational, sp.Expr]:

@@ -31,18 +31,21 @@ from symgeom.symbols import activity, bias_var, c, distance, overlap, q, q1, q2,
 if TYPE_CHECKING:
     from symgeom.laws.formula import Formula
 
-# The place of each series that is given where there is no closed form, and the power of its error.
-_SERIES = {sp.S.Zero: 4, sp.oo: 1}
+# The place of each series that is given where there is no closed form, and the powers of its error that are tried.
+_SERIES = {sp.S.Zero: (4,), sp.oo: (1, 2)}
 _WIDEST_COEFFICIENT = 3 * LINE
 
 
 _y, _z, _rho, _w = map(Letter, ("y", "z", "rho", "w"))
-_GLOSSARY: dict[type, tuple[Span, ...]] = {
+_INSIDE = sp.Lt(abs(c), 1, evaluate=False)
+_GLOSSARY: dict[type | sp.Expr, tuple[Span, ...]] = {
     Phi: sentence(" {} is the standard normal CDF.", Phi(x)),
     Phi2: sentence(" {} is the CDF of two standard normals with correlation {}.", Phi2(_y, _z, _rho), _rho),
     sp.erf: sentence(" {}.", equals(sp.erf(x), 2 * Phi(sp.sqrt(2) * x) - 1)),
     sigmoid: sentence(" {}.", equals(sigmoid(x), sigmoid(x).rewrite(sp.exp))),
     softplus: sentence(" {}.", equals(softplus(x), softplus(x).rewrite(sp.exp))),
+    sp.zeta: sentence(" {} is Riemann's zeta function.", sp.zeta(x)),
+    sp.EulerGamma: sentence(" {} is Euler's constant.", sp.EulerGamma),
     sp.Heaviside: sentence(" {} is the unit step.", sp.Heaviside(x)),
     sp.DiracDelta: sentence(" {} is Dirac's delta.", sp.DiracDelta(x)),
 }
@@ -77,6 +80,8 @@ def of_formulas(
     derived = narration.derivations(formulas) if steps else [(formula, []) for formula in formulas]
     all_steps = [step for _, passages in derived for passage in passages for step in passage.steps]
     shown = [*([activation.shown] if activation else ()), *(formula.shown for formula in formulas)]
+    series = {formula: _series(formula) for formula, passages in derived if passages and not formula.closed_form}
+    shown += [terms for found in series.values() for terms in found.values()]
     glossary(page, [*shown, *(labelled(side) for step in all_steps for side in step.shown)])
     if activation and activation.is_gated:
         page.say(
@@ -91,6 +96,8 @@ def of_formulas(
         _lemmas(page, all_steps)
     for formula, passages in derived:
         _section(page, formula, passages)
+        for point, terms in series.get(formula, {}).items():
+            _show_series(page, formula, point, terms)
     return page
 
 
@@ -140,7 +147,7 @@ def _lemmas(page: Document, steps: list[Step]) -> None:
     page.heading(2, "Lemmas")
     page.say(
         *sentence("Here {} and {} have any positive variances {} and {}, ", u, v, q1, q2),
-        *sentence("and {}; for one variable, leave {} out. ", sp.Lt(abs(c), 1, evaluate=False), v),
+        *sentence("and {}; for one variable, leave {} out. ", _INSIDE, v),
         *sentence("{} is a piecewise smooth function or a derivative of one, in the sense of distributions, ", F),
         *sentence("and every mean is taken to converge absolutely. "),
         "An equation between means holds at other variances and correlations too, which then stand as indices on E. ",
@@ -182,8 +189,6 @@ def _section(page: Document, formula: "Formula", passages: list[Passage]) -> Non
         page.say("Here " if formula.shown.is_infinite else "Where it is not finite, ", *_typeset(formula.note), ".")
     if not formula.closed_form and not passages:
         page.say("No closed form is known to the calculus; the expectation is evaluated by quadrature.")
-    elif not formula.closed_form and not passages[0].is_reference:
-        _series(page, formula)
 
 
 def _typeset(note: str) -> Iterator[Span]:
@@ -225,22 +230,32 @@ def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Eq
     return chains
 
 
-def _series(page: Document, formula: "Formula") -> None:
-    is_pair = formula.kind is Kind.TWO_POINTS and formula.symbol.is_Symbol
-    for point, order in _SERIES.items():
-        with suppress(SymgeomError):  # Not every formula has a series there.
-            series = _cut(formula.series("q", point, order), point)
-            page.say("As ", q, " tends to ", point, ",")
-            page.blocks.append(
-                Equation((Call(formula.symbol, q, q, c) if is_pair else formula.symbol, series), keys=(series,))
-            )
+def _series(formula: "Formula") -> dict[sp.Expr, sp.Expr]:
+    """At each place where it has one, far enough to show a term."""
+    found = {}
+    for point, orders in _SERIES.items():
+        with suppress(SymgeomError):
+            for order in orders:
+                if not (series := formula.series("q", point, order)).is_Order:
+                    break
+            found[point] = _cut(series, point, with_integrals=c not in formula.definition.expr.free_symbols)
+    return found
 
 
-def _cut(series: sp.Expr, point: sp.Expr) -> sp.Expr:
-    """It ends before a coefficient that nobody would read."""
+def _show_series(page: Document, formula: "Formula", point: sp.Expr, series: sp.Expr) -> None:
+    is_far_pair = point.is_infinite and c in formula.definition.expr.free_symbols
+    page.say("As ", q, " tends to ", point, *((" at a fixed ", _INSIDE) if is_far_pair else ()), ",")
+    is_kernel = formula.kind is Kind.TWO_POINTS and formula.symbol.is_Symbol
+    page.blocks.append(
+        Equation((Call(formula.symbol, q, q, c) if is_kernel else formula.symbol, series), keys=(series,))
+    )
+
+
+def _cut(series: sp.Expr, point: sp.Expr, with_integrals: bool) -> sp.Expr:
+    """It ends before a coefficient that nobody would read; unless `with_integrals`, a later one that holds any."""
     terms = ordered_terms(series)
     for index, term in enumerate(terms if series.is_Add and terms[-1].is_Order else ()):
-        if width(term) > _WIDEST_COEFFICIENT:
+        if width(term) > _WIDEST_COEFFICIENT or (index and term.has(sp.Integral) and not with_integrals):
             power = term.as_independent(q)[1]
             kept = [other for other in terms[:index] if other.as_independent(q)[1] != power]
             return sp.Add(*kept, sp.Order(power, (q, point)), evaluate=False)

@@ -82,6 +82,30 @@ def test_the_two_sides_of_a_point_merge_where_they_agree():
     assert sg.derive("erf(abs(a)*x) + 1").formula("E[u*phi(u)]").series("a", 0, 2).has(sp.Piecewise)
 
 
+@pytest.mark.parametrize(
+    ("phi", "name"),
+    [
+        ("tanh", "psi"),
+        ("tanh(x - 1)", "derivative_kernel"),
+        ("silu", "kernel"),
+        ("silu", "chi2"),
+        ("sigmoid(3*x)*relu(x + 1)", "derivative_kernel"),
+        ("where(x > 0, x^2, tanh(x))", "kernel"),
+    ],
+)
+def test_at_large_variance_the_miss_falls_as_the_order_says(phi, name):
+    formula = sg.derive(phi)[name]
+    series, at = formula.series("q", sp.oo, 2).removeO(), {"c": 0.25} if name != "chi2" else {"weight_var": 1}
+    series = series.subs({symbol: at[symbol.name] for symbol in series.free_symbols - {q}})
+    series = series.xreplace({constant: constant.evalf() for constant in series.atoms(sp.Integral)})
+    misses = [abs(series.subs(q, size).evalf(20) - float(formula(q=size, **at))) for size in (400, 1600)]
+    assert 0 < 14 * misses[1] < misses[0] < 1e-3
+
+
+def test_logistic_tails_give_exact_constants():
+    assert sg.derive("silu").chi0.series("q", sp.oo, 1).removeO() == q / 2 - sp.pi**2 / (3 * sp.sqrt(2 * sp.pi * q))
+
+
 def test_a_root_at_a_kink_has_no_series_in_these_powers():
     with pytest.raises(sg.UndefinedError, match="no expansion"):
         sg.derive("sqrt(abs(x))").psi.series("c", 1, 3)
