@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import near
+from support import mp, near
 
 import symgeom as sg
 
@@ -92,3 +92,11 @@ def test_a_bump_far_narrower_than_its_place_is_not_missed(place):
 def test_a_small_parameter_puts_every_x_near_zero():
     second = sg.derive("x + sin(a*x)^2/a").kernel.diff("a", 2)
     assert second(q=1.5, c=0.5, a=1e-8) == near(6.75, rel=1e-12)
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-7, 1e-13])
+def test_a_kernel_of_close_inputs_at_an_unbounded_slope(gap):
+    """For |x|ᵖ, K̇ is a hypergeometric function of c²."""
+    p, c = mp.mpf("0.9"), mp.mpf(1 - gap)
+    expected = p**2 * 2**p / mp.pi * mp.gamma((p + 1) / 2) ** 2 * c * mp.hyp2f1(1 - p / 2, 1 - p / 2, 1.5, c**2)
+    assert sg.derive("abs(x)^0.9").derivative_kernel(q1=1, q2=1, c=1 - gap) == near(float(expected), rel=1e-12)

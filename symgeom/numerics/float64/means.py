@@ -126,9 +126,9 @@ class Means(Balls):
 
         def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:
             if side < 0:
-                return spread(f, slope, at[0], theta, side)
+                return spread(f, slope, at[0], theta, side, outer)
             theta = max(theta, _LEAST_ANGLE)
-            result = spread(f, slope, at[0], theta, side)
+            result = spread(f, slope, at[0], theta, side, outer)
             return np.where(np.abs(result) < FLOOR, 0, result) / theta**power
 
         mean = _OfAngle(f, f, evaluate, SPREAD_TOLERANCE, ignores_side=f.integrand.parity > 0)

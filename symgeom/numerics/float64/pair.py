@@ -8,11 +8,12 @@ import math
 from functools import cache
 
 import numpy as np
+from numpy.polynomial import legendre
 from scipy import special
 
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, FLOOR, Array
-from symgeom.numerics.float64.mesh import NODES, WEIGHTS
+from symgeom.numerics.float64.mesh import NODES, TO_LEGENDRE, WEIGHTS
 from symgeom.numerics.float64.profile import Profile
 
 _MAX_CELLS = 150_000  # which take some 25 MB for each array
@@ -113,7 +114,17 @@ def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
     )
     length = np.diff(edges)[:, None]
     z = (edges[:-1, None] + length * NODES).ravel()
-    inner = g.blurred(angle.gain * z, angle.blur) if angle.blur > _NO_BLUR else g(z)
+    if angle.blur <= _NO_BLUR:
+        inner = g(z)
+    elif 2 * len(coarse := np.union1d(lattice, np.setdiff1d(g.edges, sharp))) < len(edges):
+        # Panels crowd at a singular point, but once blurred g is a polynomial between far fewer edges.
+        width = np.diff(coarse)[:, None]
+        values = g.blurred((coarse[:-1, None] + width * NODES).ravel(), angle.blur).reshape(-1, len(NODES))
+        panel = np.searchsorted(coarse, angle.gain * z).clip(1, len(width)) - 1
+        unit = 2 * (angle.gain * z - coarse[panel]) / width[panel, 0] - 1
+        inner = legendre.legval(unit.clip(-1, 1), (values @ TO_LEGENDRE)[panel].T, tensor=False) * (np.abs(unit) <= 1)
+    else:
+        inner = g.blurred(angle.gain * z, angle.blur)
     return float(np.sum(f(z) * angle.weight(z) * inner * (length * WEIGHTS).ravel()))
 
 

@@ -38,7 +38,7 @@ class Function:
         return [self._profiles[q, side] for q in wanted]
 
 
-def spread(f: Function, slope: Function, variances: Array, theta: float, side: int) -> Array:
+def spread(f: Function, slope: Function, variances: Array, theta: float, side: int, for_table: bool) -> Array:
     """E[(f(u) − f(v))²] at equal variances and correlation side·cos θ, on its own scale."""
     if theta == 0 and side > 0:
         return np.zeros((3, len(variances)))
@@ -50,9 +50,17 @@ def spread(f: Function, slope: Function, variances: Array, theta: float, side: i
         value = 2 * (norm**2 - correlate(own, f.profiles(variances, side), theta, outer=False)[0])
         # An error in f moves both terms alike. Only the rounding of the two sums does not cancel.
         error = 4 * fault * (np.sqrt(np.abs(value)) + fault) + 30 * EPS * norm**2 + TINY
-    if np.any(is_lost := ~(error <= _SPREAD_TARGET * value + FLOOR) & np.isfinite(fault)):
+    is_lost = ~(error <= _SPREAD_TARGET * value + FLOOR) & np.isfinite(fault)
+    if is_lost.any() and not for_table and _finest(slope, variances[is_lost]) == _FINEST_DETAIL:
+        # At a singular point slopes cost seconds, so there the difference stands as long as it keeps the promise.
+        is_lost &= ~(error <= SPREAD_TOLERANCE * value)
+    if is_lost.any():
         value[is_lost], error[is_lost] = _by_slopes(slope, variances[is_lost], theta if side > 0 else math.pi - theta)
     return np.array([value, error, value])
+
+
+def _finest(f: Function, variances: Array) -> float:
+    return max(_FINEST_DETAIL, min(np.diff(profile.edges).min() for profile in f.profiles(variances)))
 
 
 def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
@@ -67,6 +75,5 @@ def _by_slopes(slope: Function, variances: Array, angle: float) -> Array:
 
     if max(len(profile.edges) for profile in slope.profiles(variances)) > _MAX_SLOPE_PANELS:
         return np.full((2, len(variances)), np.nan)
-    finest = max(_FINEST_DETAIL, min(np.diff(profile.edges).min() for profile in slope.profiles(variances)))
-    total = slope_integral(kernel, np.full(len(variances), angle), _SPREAD_TARGET, finest)
+    total = slope_integral(kernel, np.full(len(variances), angle), _SPREAD_TARGET, _finest(slope, variances))
     return 2 * variances * total + [[0], [TINY]]
