@@ -95,9 +95,9 @@ def _global_names(node: ast.AST, hidden: frozenset[str] = frozenset()) -> Iterat
     """The places at which a statement means a name of its module, and not a function's own variable."""
     if isinstance(node, ast.Name) and node.id not in hidden:
         yield node
-    own, body = hidden, []
+    own, body = hidden, list[ast.AST]()
     if isinstance(node, ast.FunctionDef | ast.Lambda):
-        body = node.body if isinstance(node, ast.FunctionDef) else [node.body]
+        body += node.body if isinstance(node, ast.FunctionDef) else [node.body]
         own |= {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
         own |= {name for statement in body if isinstance(statement, ast.stmt) for name in _defined(statement)}
     for child in ast.iter_child_nodes(node):
@@ -195,7 +195,7 @@ def _text(module: _Module, node: ast.stmt, names: _Names, kept: set[ast.stmt]) -
         lines[node.lineno - 1] = re.sub(rb" \w+", f" {name}".encode(), lines[node.lineno - 1], count=1)
     left_out = {row for method in _methods(node) if method not in kept for row in _rows(method, lines, with_gap=True)}
     text = b"\n".join(lines[row] for row in _rows(node, lines) if row not in left_out).decode()
-    return re.sub(r'\n\n *>>> .*?"""', '"""', text, flags=re.S)  # The examples are for the library.
+    return re.sub(r'\n\n *>{3} .*?"""', '"""', text, flags=re.S)  # The examples are for the library.
 
 
 def _rows(node: ast.stmt, lines: list[bytes], with_gap: bool = False) -> range:

@@ -142,11 +142,11 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     hosted = {key: generator.law(plan.renamed("_d_".join(key))) for key, plan in plans.items() if key[0] in helped}
     laws = []
     for family in families:
-        plan, variables = family[()], " ".join(order[0] for order in family if len(order) == 1)
+        plan, variables = family[()], " ".join(sorted({name for order in family for name in order}))
         reach = min((form.reach for key, form in forms.items() if key[0] == plan.name), default=1)
         signatures = json.dumps(_signatures(plan))
         gap = " " if len(signatures) < LINE_LENGTH // 2 else "\n" + " " * 11
-        host = ", _ON_HOST" * (plan.name in helped)
+        host = ", _ON_HOST" * (plan.name in helped) + ", is_symmetric=True" * plan.symmetric
         laws.append(f'    Traced("{plan.name}", "{variables}", {reach:g}, _FORMS,{gap}{signatures}{host}),\n')
     records = [*generator.records]
     if hosted:

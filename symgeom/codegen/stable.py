@@ -1,6 +1,7 @@
 """Equal forms of an expression that lose fewer digits in floating point."""
 
 import itertools
+from functools import lru_cache
 
 import sympy as sp
 
@@ -32,6 +33,7 @@ def _fewer_orthants(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace(known)
 
 
+@lru_cache(maxsize=4096)
 def _rewritten(expr: sp.Basic) -> sp.Basic:
     if expr.is_Atom or expr.is_number or not expr.args:
         return expr
@@ -106,6 +108,7 @@ def _whole(expr: sp.Expr) -> sp.Expr:
     return group(expr) if expr.args and not expr.is_number else expr
 
 
+@lru_cache(maxsize=256)
 def _in_gaps(polynomial: sp.Expr) -> sp.Expr:
     """In Bernstein's basis (1 − c)^i·(1 + c)^k, so that whatever cancels at c = ±1 cancels on paper."""
     t, expanded = sp.Dummy(), sp.expand(polynomial)

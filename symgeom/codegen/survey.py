@@ -186,7 +186,7 @@ class _Survey:
             return False
         is_good = (error <= allowed) & (np.abs(self._plain(at) - value) <= allowed) & np.isfinite(value)
         if len(self._pieces) > 1:  # A series is at its worst where it ends.
-            is_end = np.isclose(np.minimum(*map(at.get, _ENDS)), float(_SERIES_GAP), rtol=0.02, atol=0)
+            is_end = np.isclose(np.minimum(at[_ENDS[0]], at[_ENDS[1]]), float(_SERIES_GAP), rtol=0.02, atol=0)
             is_good &= ~is_end | (np.abs(self._plain(at) - self._pieces[-1][1](_FLOATS, **at, **_ONES)) <= 2 * allowed)
         is_good |= is_edge | self._is_guarded(at)
         return bool(is_good.all() and ("c" not in at or self._continues(at, _ENDS).all()))

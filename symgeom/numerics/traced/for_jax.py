@@ -39,11 +39,11 @@ def _cotangents(cotangent: Tensor, *arrays: Tensor, operation: Dot) -> list[Tens
     return [JAX.apply(operation, change, arrays[k ^ 1]) if wanted else None for k, wanted in enumerate(is_linear)]
 
 
+JAX = SimpleNamespace(**vars(jnp), erf=jax.scipy.special.erf, erfc=jax.scipy.special.erfc, widened=_widened)
+JAX.cast, JAX.apply = jnp.astype, lambda operation, *arrays: _LAW.bind(*arrays, operation=operation)
 _LAW = Primitive("symgeom")
 _LAW.def_impl(partial(_in_float64, jax.jit(_value, static_argnames="operation")))
 _LAW.def_abstract_eval(lambda *a, **_: jax.core.ShapedArray(jnp.broadcast_shapes(*(b.shape for b in a)), a[0].dtype))
 mlir.register_lowering(_LAW, partial(_in_float64, mlir.lower_fun(_value, multiple_results=False)))
 ad.primitive_jvps[_LAW], ad.primitive_transposes[_LAW] = _tangent, _cotangents
-batching.primitive_batchers[_LAW] = lambda a, axes, operation: (JAX.apply(operation, *batch_first(jnp, a, axes)), 0)
-JAX = SimpleNamespace(**vars(jnp), erf=jax.scipy.special.erf, erfc=jax.scipy.special.erfc)
-JAX.widened, JAX.cast, JAX.apply = _widened, jnp.astype, lambda operation, *a: _LAW.bind(*a, operation=operation)
+batching.primitive_batchers[_LAW] = lambda a, axes, operation: (JAX.apply(operation, *batch_first(JAX, a, axes)), 0)

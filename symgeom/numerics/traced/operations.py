@@ -9,7 +9,7 @@ from typing import Any
 from symgeom.arguments import VARIANCES, coordinates, violations
 
 Tensor = Any  # an array of the framework
-SHORT_SLACK = 1e-5  # In float32, rounding may put a correlation this far outside [−1, 1].
+SHORT_SLACK = 1e-5  # In float32, rounding may put an argument this far outside its range.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Traced:
     forms: Mapping[str, Callable[..., Tensor]]
     signatures: Sequence[str]  # each set of arguments that it takes
     on_host: Callable[..., Tensor] | None = None
+    is_symmetric: bool = False  # Then a derivative in q2 is one in q1, with the two swapped.
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,21 @@ class Derivative:
             given[name] = xp.where(abs(given[name]) < 1 + SHORT_SLACK, given[name].clip(-1, 1), given[name])
         is_valid = sum(broken for broken, _ in violations(given)) + sum(v != v for v in given.values()) == 0
         at, key = coordinates(given, xp.where), " ".join([law.name, *sorted(self.order)])
-        is_far = sum((at[n] > law.reach) | (at[n] < 1 / law.reach) & (at[n] > 0) for n in VARIANCES if n in at)
+        reach = law.reach * (1 + SHORT_SLACK)
+        is_far = sum((at[n] > reach) | (at[n] < 1 / reach) & (at[n] > 0) for n in VARIANCES if n in at)
         found = xp.zeros_like(arrays[0]) + (law.forms[key](xp, **at) if key in law.forms else math.nan)
         found = xp.where(is_valid & (is_far == 0), found, math.nan)
         return law.on_host(key, found, is_valid, given, self.is_short) if law.on_host else found
 
     def slope(self, xp: SimpleNamespace, arrays: Sequence[Tensor], index: int) -> Tensor | None:
-        if self.names[index] not in self.law.variables.split():  # It acts through q and c.
+        names = self.names
+        if names[index] not in self.law.variables.split():  # It acts through q and c.
             return None
         if len(self.order) == 2:
             raise NotImplementedError("only first and second derivatives are exported: export a Formula.diff for more")
-        return xp.apply(replace(self, order=(*self.order, self.names[index])), *arrays)
+        if self.law.is_symmetric and names[index] == "q2" and "q1" not in self.order:
+            names = tuple({"q1": "q2", "q2": "q1"}.get(name, name) for name in names)
+        return xp.apply(replace(self, names=names, order=(*self.order, names[index])), *arrays)
 
 
 @dataclass(frozen=True)
