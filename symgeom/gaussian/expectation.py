@@ -59,6 +59,10 @@ class Expectation(sp.Symbol):
         return len(self.functions) == 2
 
     @property
+    def has_deltas(self) -> bool:
+        return any(f.deltas for f in self.functions)
+
+    @property
     def arguments(self) -> tuple[sp.Expr, ...]:
         return (*self.variances, self.correlation) if self.is_pair else self.variances
 
@@ -151,7 +155,7 @@ class Spread(Expectation):
     """E[(f(u) − f(v))²] at equal variances, which as a difference of two means would cancel. It holds f and f′."""
 
     is_definite = True
-    is_odd = False
+    is_odd = has_deltas = False
 
     @classmethod
     def between(cls, f: Distribution, variance: sp.Expr, correlation: sp.Expr = c) -> sp.Expr:

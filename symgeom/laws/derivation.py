@@ -87,6 +87,8 @@ def _parts(expr: sp.Expr, reduction: Reduction, max_size: float, is_relative: bo
     is_signed = is_simple and (has_rates or not all(mean.is_definite for mean in means))
     can_cancel = not is_simple or not (is_signed or len(means) < 2 or _is_definite(base))
     part = Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), (), is_signed, can_cancel)
+    if not has_rates and any(mean.is_pair and mean.has_deltas for mean in means):  # Its norm is infinite: no scale.
+        part = replace(part, signed=False, can_cancel=can_cancel or not part.is_closed)
     squares = _squares(expr, reduction) if is_product else ()
     closed = tuple(integrated(square, max_size) for square in squares)
     if not any(square.has(sp.Integral) for square in closed):

@@ -64,11 +64,10 @@ def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -
         value = np.reshape([_along_diagonal(f, g, angle) for f, g in pairs], left.shape)
         error = error + scale * np.sqrt(f_blur * g_blur)
     result = times_power_of_two(np.array([value, error, scale]), f_shift + g_shift)
-    if fs[0].deltas or gs[0].deltas:  # The norm is infinite, so only a relative error means anything.
-        spikes = np.reshape([_spikes(f, g, angle) for f, g in pairs], (*left.shape, 3))
-        result += np.moveaxis(spikes, -1, 0)
-        result[2] = np.abs(result[0])
-        result[1] = np.where(np.isinf(spikes[..., 0]), -TINY, result[1])  # Deltas that meet are infinite exactly.
+    if fs[0].deltas or gs[0].deltas:  # The norm is infinite, so each delta adds the size of its own terms to the scale.
+        spikes = _spikes(fs, gs, left.ravel(), right.ravel(), angle).reshape(result.shape)
+        result += spikes
+        result[1] = np.where(np.isinf(spikes[0]), -TINY, result[1])  # Deltas that meet are infinite exactly.
     result[1] += TINY
     return result
 
@@ -128,37 +127,46 @@ def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
     return float(np.sum(f(z) * angle.weight(z) * inner * (length * WEIGHTS).ravel()))
 
 
-def _spikes(f: Profile, g: Profile, angle: Angle) -> tuple[float, float, float]:
-    terms = [_two_spikes(a, b, angle) for a in f.deltas for b in g.deltas]
-    terms += [_one_spike(delta, other, angle) for own, other in ((f, g), (g, f)) for delta in own.deltas]
-    return sum(value for value, _ in terms), sum(error for _, error in terms), 0.0
+def _spikes(fs: list[Profile], gs: list[Profile], left: Array, right: Array, angle: Angle) -> Array:
+    """Value, error and scale of the terms with a delta, for each pair of these indices."""
+    # Each has the axes: delta; its z, order and weight; pair.
+    a, b = (
+        np.reshape([profile.deltas for profile in side], (len(side), len(side[0].deltas), 3))[rows].transpose(1, 2, 0)
+        for side, rows in ((fs, left), (gs, right))
+    )
+    result = sum((_two_spikes(one, other, angle) for one in a for other in b), np.zeros((3, len(left))))
+    for deltas, others, owners in ((a, gs, right), (b, fs, left)):
+        for index, other in enumerate(others if len(deltas) else ()):
+            result[:, owners == index] += _one_spike(*deltas[..., owners == index].swapaxes(0, 1), other, angle).sum(1)
+    return result
 
 
-def _one_spike(delta: tuple[float, int, float], other: Profile, angle: Angle) -> tuple[float, float]:
-    z, order, weight = delta
-    _, nodes, masses = other.window(np.array([angle.gain * z]), angle.blur)
-    residual = z * angle.sin / (1 + angle.cos**2) - angle.cos * angle.blur / angle.sin * nodes
-    factor = weight * angle.weight(z) * np.exp(-z * z / 4) / np.float64(angle.sin) ** order
-    value = factor * np.sum(masses * special.eval_hermitenorm(order, residual))
+def _one_spike(z: Array, order: Array, weight: Array, other: Profile, angle: Angle) -> Array:
+    row, nodes, masses = other.window(angle.gain * z.ravel(), angle.blur)
+    residual = z.flat[row][:, None] * angle.sin / (1 + angle.cos**2) - angle.cos * angle.blur / angle.sin * nodes
+    panels = (masses * special.eval_hermitenorm(order.flat[row][:, None].astype(int), residual)).sum(axis=1)
+    size = weight * angle.weight(z) * np.exp(-z * z / 4)
+    factor = size / angle.sin**order
+    value = factor * np.bincount(row, panels, z.size).reshape(z.shape)
     error = abs(factor) * (other.error + 4 * EPS * other.peak) * (2 + abs(z) * angle.sin) ** order
-    value, error = times_power_of_two([value, error + EPS * z * z * abs(value)], other.shift)
-    return value, error
+    # The scale leaves out the powers of the angle, which cancel where the other function is smooth.
+    scale = abs(value) + abs(size) * other.peak
+    return times_power_of_two(np.array([value, error + EPS * z * z * abs(value), scale]), other.shift)
 
 
-def _two_spikes(a: tuple[float, int, float], b: tuple[float, int, float], angle: Angle) -> tuple[float, float]:
+def _two_spikes(a: Array, b: Array, angle: Angle) -> Array:
     """A derivative of the density at one point."""
-    (z1, m, w1), (z2, n, w2) = a, b
+    (z1, _, w1), (z2, _, w2), m, n = a, b, int(a[1, 0]), int(b[1, 0])
     if angle.is_zero:
-        return (math.copysign(math.inf, w1 * w2) if m == n == 0 else math.nan) if z1 == z2 else 0.0, 0.0
+        value = np.where(z1 == z2, np.copysign(np.inf, w1 * w2) if m == n == 0 else np.nan, 0)
+        return np.array([value, np.zeros_like(value), abs(value)])
     sin, cos, gap = np.float64(angle.sin), angle.cos, 2 * math.sin(angle.theta / 2) ** 2
     exponent = ((z1 - z2) / sin) ** 2 / 2 + z1 * z2 / (1 + cos)
     density = w1 * w2 * np.exp(-exponent) / (2 * math.pi * sin)
-    if density == 0:
-        return 0.0, 0.0
     r1, r2 = (z1 - z2 + gap * z2) / sin, (z2 - z1 + gap * z1) / sin
 
     @cache
-    def hermite(i: int, k: int, sign: int) -> float:
+    def hermite(i: int, k: int, sign: int) -> Array | float:
         """With sign 1, the sum of the sizes of the terms."""
         if min(i, k) < 0 or i == k == 0:
             return float(i == k == 0)
@@ -171,5 +179,5 @@ def _two_spikes(a: tuple[float, int, float], b: tuple[float, int, float], angle:
         return (abs(lead) if sign > 0 else lead) * hermite(i1, k1, sign) + sign * own + cos * cross
 
     roundings = 8 + 2 * abs(exponent) + abs(z1 - z2) * (abs(z1) + abs(z2)) / sin**2
-    density /= sin ** (m + n)
-    return density * hermite(m, n, -1), abs(density) * hermite(m, n, 1) * EPS * roundings
+    value, size = (density / sin ** (m + n) * hermite(m, n, sign) for sign in (-1, 1))
+    return np.where(density == 0, 0, [value, abs(size) * EPS * roundings, abs(size)])

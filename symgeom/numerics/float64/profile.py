@@ -134,7 +134,7 @@ def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
         blur = EPS * float(np.abs(edges[1:]) @ np.ptp(values, axis=1) ** 2) / norm**2 if norm else 0.0
         scaled = [(place / s, order, weight / s ** (order + 1)) for place, order, weight in deltas if weight]
         peak = float(np.abs(values).max())
-        detail = float(width[np.abs(series[:, _DETAIL_DEGREE]) > _DETAIL * peak].min(initial=1))
+        detail = float(width[np.abs(series[:, _DETAIL_DEGREE]) > _DETAIL * peak].min(initial=0 if scaled else 1))
         result.append(
             Profile(curve, mesher.breaks / s, scaled, float(panels.shift[index]), norm, error, peak, blur, detail)
         )
