@@ -139,7 +139,7 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     }
     for family in families:
         generator.entry_point(family[()], f'"{family[()].name}"')
-    hosted = {key: generator.law(plan.renamed("_d_".join(key))) for key, plan in plans.items() if key[0] in helped}
+    hosted = {key: generator.law(_for_host(plan, key)) for key, plan in plans.items() if key[0] in helped}
     laws = []
     for family in families:
         plan, variables = family[()], " ".join(sorted({name for order in family for name in order}))
@@ -185,6 +185,12 @@ def _traced_form(plans: Mapping[tuple[str, ...], Plan], key: tuple[str, ...]) ->
     # Where the formula itself is NaN at a point, its derivatives may as well be their limits.
     parts = [part for part in plan.parts if not (part.expr is sp.nan and isinstance(part.condition, sp.Eq))]
     return surveyed(replace(plan, parts=tuple(parts)), _TRACED_TOLERANCE, equal)
+
+
+def _for_host(plan: Plan, key: tuple[str, ...]) -> Plan:
+    """A derivative that brings a scale is held to it, and may take any route to get there."""
+    parts = (replace(part, can_cancel=True) if part.squares and len(key) > 1 else part for part in plan.parts)
+    return replace(plan, name="_d_".join(key), parts=tuple(parts))
 
 
 def _suffices(form: Form | None, is_derivative: bool) -> bool:

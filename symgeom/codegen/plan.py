@@ -1,6 +1,6 @@
 """A formula as the generator needs it: what to compute, under which conditions, and how accurately."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import sympy as sp
 
@@ -84,6 +84,3 @@ class Plan:
     @property
     def _forms(self) -> sp.Tuple:
         return sp.Tuple(*(part.integrals[0] for part in self.parts if part.integrals))
-
-    def renamed(self, name: str) -> "Plan":
-        return replace(self, name=name)

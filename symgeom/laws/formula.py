@@ -26,7 +26,7 @@ from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, documents, narration
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
-from symgeom.laws.plans import plan_of
+from symgeom.laws.plans import MAX_FLOAT_SIZE, plan_of
 from symgeom.laws.series import series_of
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
@@ -38,8 +38,6 @@ if TYPE_CHECKING:
     from symgeom.numerics.float64.floats import Array
 
 MAX_SERIES_ORDER = 30
-# A closed form with more terms is slower to derive, and to evaluate in float64, than quadrature.
-_MAX_FLOAT_SIZE = 500
 # Enough to round to the nearest float64.
 _FLOAT_DIGITS = 17
 Number: TypeAlias = numbers.Real | float | str | sp.Expr
@@ -152,7 +150,7 @@ class Formula:
     @cached_property
     def plan(self) -> Plan:
         """For float64."""
-        return self._plan(derivation.solve(self.definition, max_size=_MAX_FLOAT_SIZE))
+        return self._plan(derivation.solve(self.definition, max_size=MAX_FLOAT_SIZE))
 
     def _plan(self, solutions: list[derivation.Solution]) -> Plan:
         return plan_of(self.definition, solutions)

@@ -11,6 +11,9 @@ from symgeom.laws.definitions import Definition
 from symgeom.laws.derivation import Solution, vanishes
 from symgeom.symbols import ARGUMENTS, c
 
+# A closed form with more terms is slower to derive, and to evaluate in float64, than quadrature.
+MAX_FLOAT_SIZE = 500
+
 
 def plan_of(definition: Definition, solutions: list[Solution]) -> Plan:
     parts = [replace(part, condition=s.case.condition & part.condition) for s in solutions for part in s.parts]

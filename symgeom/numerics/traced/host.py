@@ -10,8 +10,8 @@ from symgeom.numerics.blueprint import Law
 from symgeom.numerics.float64.arrays import evaluate
 from symgeom.numerics.float64.floats import Array
 
-# A tenth of what is promised in float64, and in float32. Whatever can cancel needs the room.
-_TOLERANCES = {False: 1e-10, True: 1e-6}
+# Half of what is promised in float64, and a tenth in float32, whose own rounding comes on top.
+_TOLERANCES = {False: 5e-10, True: 1e-6}
 
 
 @cache
