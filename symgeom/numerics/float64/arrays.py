@@ -23,7 +23,7 @@ from symgeom.numerics.float64.means import Forecast, angle_of
 from symgeom.numerics.float64.one_value import one_value
 
 # Closed forms want blocks that fit the cache; tables want longer ones, to spread their overhead.
-_BLOCKS = {True: 2**15, False: 2**17}
+_BLOCKS = {True: 2**14, False: 2**17}
 _BLOCKS_TOGETHER = 32  # whose few delicate points are done in one go
 _WORTH_A_THREAD = 2**17
 _USUAL_VARIANCES = (1e-8, 1e8)
