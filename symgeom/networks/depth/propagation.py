@@ -125,7 +125,7 @@ def _along_curve(through: Map, places: Array, inputs: Inputs) -> Array:
     for t in range(len(places) + 1):
         rows[0, t], rows[1, t], rows[2, t] = curve.log_metric, curve.curvature, curve.tangential_curvature
         if t < len(places):
-            curve = through.curve(curve, places[t]).at_unit_speed()
+            curve = through.curve(curve, places[t, 0] if places.shape[1] == 1 else places[t]).at_unit_speed()
     return rows
 
 

@@ -118,7 +118,7 @@ class _Filler:
         with _BLAS_LOCK, _blas().limit(limits=1), ThreadPoolExecutor(WORKERS) as pool:
             fit, tops = self._fit(), range(0, self._matrices.shape[1], self._height)
             # Tables are built one at a time, so threads would gain nothing there, and could not be interrupted.
-            each = pool.map if len(tops) > 1 and (fit or self._is_closed) else map
+            each = pool.map if min(len(tops), WORKERS) > 1 and (fit or self._is_closed) else map
             missed: list[Scattered] = []
             for stripe in each(partial(self._stripe, fit), tops):
                 missed = self._scatter(missed + stripe, _HEIGHT * _WIDTH)

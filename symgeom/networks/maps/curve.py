@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symgeom.networks.maps.state import Numbers, times
+from symgeom.networks.maps.state import Numbers, chosen, times
 from symgeom.numerics.float64.floats import Array
 
 # The power of the speed that each coefficient holds.
@@ -53,14 +53,14 @@ class Curve:
 
     @property
     def tangential_curvature(self) -> Array:
-        return np.where(np.isposinf(self.log_scale), np.nan, np.divide(self.r, self.g) ** 2 / self.g)
+        return chosen(self.log_scale == np.inf, np.nan, np.divide(self.r, self.g) ** 2 / self.g)
 
     def scaled(self, factor: Numbers, mean_factor: Numbers) -> "Curve":
         """With all products multiplied by one number, and the mean by another."""
         values = {
             name: times(factor if name in _PRODUCTS else mean_factor, value) for name, value in self._terms.items()
         }
-        return self._with(values, np.where(factor == 0, -np.inf, self.log_scale))
+        return self._with(values, chosen(factor == 0, -np.inf, self.log_scale))
 
     def at_scale(self, log_scale: Array) -> "Curve":
         speed = np.exp(np.where(self.log_scale == log_scale, 0, self.log_scale - log_scale) / 2)
@@ -70,12 +70,14 @@ class Curve:
 
     def at_unit_speed(self) -> "Curve":
         """Where it has stopped it stays as it is, since its second derivative may still matter."""
-        g = np.where(self.g == 0, 1, self.g)
+        if not np.count_nonzero(self.g != 1):
+            return self
+        g = chosen(self.g == 0, 1.0, self.g)
         speed, values = np.sqrt(g), self._terms
         for name, order in _ORDERS.items():
             for _ in range(order):  # The power itself may overflow.
                 values[name] = values[name] / speed
-        if (is_torn := np.isinf(g)).any():
+        if np.count_nonzero(is_torn := g == np.inf):
             values = {name: np.where(is_torn, np.inf if name == "h" else 0, v) for name, v in values.items()}
         return self._with(values | {"g": np.sign(self.g)}, self.log_scale + np.log(g))
 

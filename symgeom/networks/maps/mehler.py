@@ -64,7 +64,7 @@ class MehlerSeries:
         factors = {f: _Factor(f, self._deviations) for f in set(itertools.chain(*terms))}
         self._terms = [[factors[f] for f in term] for term in terms]
         sizes = [math.prod(f.norm for f in term) for term in self._terms]
-        self._size = sum(sizes)
+        self._size = np.sum(np.array(sizes), axis=0)
         errors = sum(size * sum(f.error + _LEFT for f in term) for size, term in zip(sizes, self._terms, strict=True))
         self._error = np.where(q > 0, errors, np.nan)
         # A norm is still a float where its square underflows.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -146,8 +147,15 @@ def quotient(top: Numbers, bottom: Numbers) -> Array:
 
 def times(a: Numbers, b: Numbers) -> Array:
     """0 where either is, even if the other is infinite: nothing passes a weight of 0."""
-    return np.where((a == 0) | (b == 0), 0, a * b)
+    return chosen((a == 0) | (b == 0), 0.0, a * b)
+
+
+def chosen(condition: bool | Array, yes: Numbers, no: Numbers) -> Array:
+    """`np.where`, which leaves single numbers such: a curve takes the layers one by one, and is far quicker in them."""
+    if np.ndarray in (type(condition), type(yes), type(no)):
+        return np.where(condition, yes, no)
+    return cast(Array, np.float64(yes if condition else no))
 
 
 def at(values: Numbers, rows: Array) -> Array:
-    return np.asarray(values)[rows] if np.ndim(values) else np.asarray(values)
+    return values[rows] if isinstance(values, np.ndarray) and values.ndim else cast(Array, np.float64(values))

@@ -89,10 +89,11 @@ class UnitMap(Map):
     def curve(self, curve: Curve, i: Array) -> Curve:
         is_ray = curve.is_ray & self.kernels.traits.is_homogeneous
         is_spared = is_ray | (curve.g == 0)  # It crosses no kink, and so meets no delta.
+        has_spared = np.count_nonzero(is_spared)
 
         def law(name: str, order: int = 0) -> Array:
             values = self._law(name, order)[i]
-            return np.where(is_spared & np.isinf(values), 0, values)
+            return np.where(is_spared & np.isinf(values), 0, values) if has_spared else values
 
         if curve.is_level:
             gain, bend = law("chi1"), curve.dimension * (curve.dimension + 2) * law("chi2") * curve.g**2

@@ -183,7 +183,7 @@ class Mesher:
                     sizes = np.abs(levels)
                     is_hidden |= np.fmin(sizes[:, 0], sizes[:, -1]) < sizes[:, 1:-1].min(axis=1) / 2 - _FOLLOWED
                 rows = (is_fast | is_hidden) & (hi - lo > _NARROWEST * np.abs(lo))
-                shares = np.where(is_fast[rows], _QUARTERS, _TOWARD_THE_ENDS)
+                shares: Array = np.where(is_fast[rows], _QUARTERS, _TOWARD_THE_ENDS)
                 points = lo[rows] * (1 - shares) + hi[rows] * shares
                 owner, lo, hi = np.concatenate([owner[rows]] * 4), points[:-1].ravel(), points[1:].ravel()
                 found.append((owner[points.shape[1] :], points[1:-1].ravel()))
