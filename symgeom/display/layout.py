@@ -166,18 +166,26 @@ def halved(expr: sp.Expr, known: Container[object] = (), earlier: sp.Expr = sp.S
     if not expr.is_Add:
         return expr
     terms = {mirrored(mirrored(term)): term for term in style.ordered_terms(expr)}
-    pairs = {frozenset((term, image)) for term in terms if (image := mirrored(term)) != term and image in terms}
+    place = {term: index for index, term in enumerate(terms)}
+    pairs = [(term, image) for term in terms if place.get(image := mirrored(term), -1) > place[term]]
     kept = {_outline(term) for total in earlier.atoms(sp.Add) if IMAGE in total.args for term in total.args}
 
-    def lateness(term: sp.Expr) -> tuple[bool, bool, int, str]:
-        is_unknown, spelling = not all(mean in known for mean in term.atoms(sp.Integral)), str(term)
-        return is_unknown, _outline(term) not in kept, spelling.count("q2") - spelling.count("q1"), spelling
+    def lateness(term: sp.Expr) -> tuple[bool, bool, int]:
+        is_unknown = not all(mean in known for mean in term.atoms(sp.Integral))
+        return is_unknown, bool(kept) and _outline(term) not in kept, _second_less_first(term)
 
-    half = [min((terms[key] for key in pair), key=lateness) for pair in pairs]
+    half = [min(terms[first], terms[second], key=lateness) for first, second in pairs]
     if sum(map(width, half)) < _WORTH_HALVING:
         return sp.Add(*(halved(term, known, earlier) for term in expr.args))
-    rest = [halved(term, known, earlier) for key, term in terms.items() if not any(key in pair for pair in pairs)]
+    paired = {key for pair in pairs for key in pair}
+    rest = [halved(term, known, earlier) for key, term in terms.items() if key not in paired]
     return sp.Add(*rest, Bracket(sp.Add(*half, IMAGE))) if rest else sp.Add(*half, IMAGE)
+
+
+@lru_cache(maxsize=20_000)
+def _second_less_first(expr: sp.Basic) -> int:
+    """How much more often q2 stands in it than q1."""
+    return (expr == q2) - (expr == q1) + sum(map(_second_less_first, expr.args))
 
 
 def _outline(term: sp.Expr) -> frozenset[tuple[type, frozenset[sp.Symbol]]]:

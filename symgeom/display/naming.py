@@ -27,7 +27,11 @@ def replaced(expr: sp.Basic, names: dict[sp.Basic, sp.Basic]) -> sp.Basic:
     """`xreplace`, but SymPy does not get to rework the formula."""
     if expr in names:
         return names[expr]
-    return expr if is_opaque(expr) else rebuilt(expr, [replaced(argument, names) for argument in expr.args])
+    return (
+        expr
+        if not expr.args or is_opaque(expr)
+        else rebuilt(expr, [replaced(argument, names) for argument in expr.args])
+    )
 
 
 def labelled(expr: sp.Basic) -> sp.Basic:
@@ -65,34 +69,36 @@ class Namer:
         count, names = len(exprs), []
         work = [with_decimals(self.lettered(expr)) for expr in exprs]
 
-        def name(part: sp.Expr, role: str) -> None:
-            variables = sorted(part.free_symbols & {u, v, x}, key=str)
-            general = replaced(part, {variables[0]: x}) if len(variables) == 1 else part
-            symbol = self._symbol(role, general)
-            label = Call(symbol, *([x] if len(variables) == 1 else variables)) if variables else symbol
-            copies = [{x: z} for z in (x, u, v)] if len(variables) == 1 else [{}]
-            work[:] = [replaced(e, {replaced(general, z): label.xreplace(z) for z in copies}) for e in work]
-            if symbol not in self.stated:
-                self.stated.add(symbol)
-                work.append(with_piecewise(general) if isinstance(general, Choice) else general)
-                names.append(label)
+        def name(parts: list[sp.Expr], role: str) -> None:
+            """All in one pass, since a long formula has hundreds."""
+            labels, fresh = {}, []
+            for part in parts:
+                variables = sorted(part.free_symbols & {u, v, x}, key=str)
+                general = replaced(part, {variables[0]: x}) if len(variables) == 1 else part
+                symbol = self._symbol(role, general)
+                label = Call(symbol, *([x] if len(variables) == 1 else variables)) if variables else symbol
+                copies = [{x: z} for z in (x, u, v)] if len(variables) == 1 else [{}]
+                labels |= {replaced(general, z): label.xreplace(z) for z in copies}
+                if symbol not in self.stated:
+                    self.stated.add(symbol)
+                    names.append(label)
+                    fresh.append(with_piecewise(general) if isinstance(general, Choice) else general)
+            work[:] = [replaced(expr, labels) for expr in work] if labels else work
+            work.extend(e if is_opaque(e) else rebuilt(e, [replaced(a, labels) for a in e.args]) for e in fresh)
 
-        for number in sorted(sp.Tuple(*work).atoms(LongDecimal, Root), key=float):
-            name(number, "kappa")
-        for constant in sorted((i for i in sp.Tuple(*work).atoms(sp.Integral) if i.is_number), key=sp.default_sort_key):
-            if as_expectation(constant) is None:
-                name(constant, "kappa")
+        name(sorted(sp.Tuple(*work).atoms(LongDecimal, Root), key=float), "kappa")
+        constants = (i for i in sp.Tuple(*work).atoms(sp.Integral) if i.is_number and as_expectation(i) is None)
+        name(sorted(constants, key=sp.default_sort_key), "kappa")
         while choice := next((p for p in sp.preorder_traversal(sp.Tuple(*work)) if p.func == Choice), None):
-            name(choice, "g")
+            name([choice], "g")
         for index in itertools.count():  # A definition that is added may need names of its own.
             if index == len(work):
                 break
-            if width(work[index]) > _SHORT or _too_wide(work[index], room) is not None:
+            if width(work[index]) > _SHORT or _too_wide(work[index], room):
                 for role, find in (("Delta", _repeated_sums), ("h", _arguments)):
-                    for part in find(work[index]):
-                        name(part, role)
-            while (part := _too_wide(work[index], room)) is not None:
-                name(part, "S")
+                    name(find(work[index]), role)
+            while parts := _too_wide(work[index], room):
+                name(parts, "S")
         return work[:count], list(zip(names, work[count:], strict=True))
 
     def _symbol(self, role: str, part: sp.Expr) -> sp.Dummy:
@@ -132,14 +138,14 @@ def _arguments(expr: sp.Expr) -> list[sp.Expr]:
     return sorted(chosen, key=lambda p: (width(p), sp.default_sort_key(p)))
 
 
-def _too_wide(expr: sp.Expr, room: float) -> sp.Expr | None:
-    """A part to name, if some term is too wide. A sum can be broken over lines once it stands alone."""
+def _too_wide(expr: sp.Expr, room: float) -> list[sp.Expr]:
+    """A part to name, of each term that is too wide. A sum can be broken over lines once it stands alone."""
+    found = []
     for term in (term for value, _ in branches(expr) for term in sp.Add.make_args(value)):
         if width(term) > room and not is_opaque(term):
             parts = opened(term, room)
-            if (part := _too_wide(parts[1], room - GAP) if parts else _widest_part(term, room)) is not None:
-                return part
-    return None
+            found += _too_wide(parts[1], room - GAP) if parts else [_widest_part(term, room)]
+    return [part for part in dict.fromkeys(found) if part is not None]
 
 
 def _widest_part(term: sp.Expr, room: float) -> sp.Expr | None:

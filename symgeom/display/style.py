@@ -1,5 +1,7 @@
 """What the terminal and LaTeX printers share: the order of terms, merged roots, decimals and expectations."""
 
+from functools import lru_cache
+
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
@@ -77,6 +79,7 @@ def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
     return sorted(total.args, key=rank) if total.is_Add else [total]
 
 
+@lru_cache(maxsize=20_000)
 def _sort_key(expr: sp.Expr) -> tuple[object, ...]:
     """SymPy's, which would order an integral that is a number by its value, and so run a quadrature."""
     constants = {i: sp.Symbol(str(i.args)) for i in expr.atoms(sp.Integral) if i.is_number}
@@ -115,7 +118,7 @@ def as_superscript(call: sp.exp) -> tuple[sp.Expr, sp.Expr] | None:
 
 def is_negative(term: sp.Expr) -> bool:
     """Whether it is printed with a minus in front."""
-    return bool(_signed(term)[0].is_negative)
+    return _signed(term)[0].p < 0
 
 
 def _signed(term: sp.Expr) -> tuple[sp.Rational, Factors]:
@@ -130,6 +133,7 @@ def _weight(expr: sp.Expr) -> tuple[bool, float]:
     return any(not base.is_Symbol for base, _ in powers), sum(abs(float(e)) if e.is_Number else 1 for _, e in powers)
 
 
+@lru_cache(maxsize=20_000)
 def as_fraction(term: sp.Expr, unmerged: tuple[sp.Expr, ...] = ()) -> tuple[bool, Factors, Factors]:
     """Whether it is negative, and the factors above and below the line, with the square roots of each merged."""
     number, factors = _signed(term)

@@ -217,9 +217,11 @@ def integrated(expr: sp.Expr, max_size: float = math.inf) -> sp.Expr:
     means = means_in(expr)
     is_long = any(mean.integration.size > max_size for mean in means)
     values = {mean: mean.unevaluated() if is_long else mean.closed_form() for mean in means}
-    inner = {other: integrated(other, max_size) for other in means_in(sp.Tuple(*values.values()))}
-    result = expr.xreplace({mean: value.xreplace(inner) for mean, value in values.items()})
-    if len(means) > 1 and not is_long and sp.count_ops(result) < _MOST_COLLECTED:
+    held = [part for mean in means for f in mean.functions for part in (*mean.arguments, *f.free_symbols)]
+    inner = {other: integrated(other, max_size) for other in means_in(sp.Tuple(*held))}
+    result = expr.xreplace({mean: value.xreplace(inner) if inner else value for mean, value in values.items()})
+    is_short = not is_long and all(mean.integration.size < _MOST_COLLECTED for mean in means)
+    if len(means) > 1 and is_short and sp.count_ops(result) < _MOST_COLLECTED:
         return min(result, collected(result), key=sp.count_ops)
     return result
 

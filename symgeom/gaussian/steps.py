@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 
 import sympy as sp
 
@@ -94,12 +95,14 @@ def chained(left: sp.Expr, links: Sequence[Link], at_least_one: bool = True) -> 
     return (replace(Step.of(links[0][0], left, sides[-1], links[0][2]), shown=tuple(sides)),) * is_needed
 
 
+@lru_cache(maxsize=1024)
 def resolved(expr: sp.Expr) -> sp.Expr:
     """With what each name stands for."""
     expr = expr.xreplace({name: resolved(name.args[1]) for name in expr.atoms(Named)})
     return plain_numbers(expr.xreplace({density: normal_pdf(density.args[0]) for density in expr.atoms(PhiPrime)}))
 
 
+@lru_cache(maxsize=20_000)
 def mirrored(expr: sp.Expr) -> sp.Expr:
     """1 ↔ 2: with (u, q1) and (v, q2) exchanged. Applied twice, it gives a form by which mirror images compare."""
     if isinstance(expr, sp.Integral) and len(expr.limits) == 2:

@@ -16,6 +16,7 @@ from symgeom.symbols import c
 # Cov(u, v). In it every coefficient is rational; it becomes c·√(q1·q2) only on the way out.
 r = sp.Symbol("r_", real=True)
 _MAX_FACTORED_TERMS = 24
+_SYMPYS_ORDER = functools.cmp_to_key(sp.Basic.compare)
 # By transcendental function, exponent and radical.
 _Sum = dict[tuple[sp.Expr, Fraction, sp.Expr], Fraction]
 
@@ -283,7 +284,27 @@ def product(*factors: sp.Expr) -> sp.Expr:
             number *= factor
         else:
             others.append(factor)
+    if number and len(others) > 1 and _are_unrelated(others):  # SymPy takes far longer to find nothing to do.
+        return sp.Mul(*[number] * (number != 1), *sorted(others, key=_SYMPYS_ORDER), evaluate=False)
     if not (whole := sp.Mul(number, *others)).is_Add:
         return whole
     rest = sp.Mul(*others)
     return sp.Mul(number, rest, evaluate=False) if rest.is_Add and abs(number) != 1 and number != 0 else number * rest
+
+
+def _are_unrelated(factors: list[sp.Expr]) -> bool:
+    """Whether no two have one base. All the roots of whole numbers count as having one."""
+    bases = set()
+    for factor in factors:
+        base = factor.base if factor.is_Pow or factor.func == sp.exp else factor
+        if (
+            base.is_Mul
+            or base.is_Pow
+            or base.is_Order
+            or (base.is_Atom and not (base.is_Symbol or base in (sp.pi, sp.E)))
+        ):
+            if not (base.is_Integer and base.p > 0 and factor.exp == sp.S.Half):
+                return False
+            base = sp.S.One
+        bases.add(base)
+    return len(bases) == len(factors)

@@ -82,7 +82,7 @@ class _Narrator:
             return []
         value = _by_case([(_unevaluated(solution), solution) for solution in finite])
         # A closed form may be 0/0 on the diagonal, so there the mean itself stands for its limit.
-        middle = Named(sp.factor_terms(spelled), value if By.DIAGONAL in rules else spelled)
+        middle = Named(_factored(spelled), value if By.DIAGONAL in rules else spelled)
         links = [(rules[0] if rules else By.SUBSTITUTION, middle, ()), (By.COLLECTION, formula.shown, ())]
         return [Passage(chained(Named(formula.definition.general, value), links), is_reference=not rules)]
 
@@ -199,6 +199,12 @@ def _worked_out(
         return steps
     left, cited = (Named(name, expanded), (start,)) if working.steps else (expanded, ())
     return [*steps, *chained(left, [(By.COLLECTION, reduced, (*cited, *working.reductions))], at_least_one=False)]
+
+
+def _factored(expr: sp.Expr) -> sp.Expr:
+    """Its common factor comes out. What its names stand for may be long, and is not looked at."""
+    slots = {name: sp.Dummy() for name in outermost(expr, Named)}
+    return sp.factor_terms(expr.xreplace(slots)).xreplace({slot: name for name, slot in slots.items()})
 
 
 def _written(form: sp.Expr) -> sp.Expr:

@@ -13,6 +13,7 @@ from symgeom.display.decimals import with_decimals
 from symgeom.gaussian.decimals import for_decimals
 from symgeom.gaussian.fractions import Field, factored
 from symgeom.gaussian.shorten import shortened, size
+from symgeom.gaussian.tidy import product
 from symgeom.special import Phi
 from symgeom.symbols import c, parameter, q, q1, q2
 
@@ -95,6 +96,12 @@ def test_shortening_keeps_the_value(terms, factor):
     short = shortened(expr)
     assert size(short) <= size(expr) and abs(at_point(short) - at_point(expr)) < 1e-30 * (1 + abs(at_point(expr)))
     assert abs(at_point(with_decimals(for_decimals(short))) - at_point(expr)) < 1e-30 * (1 + abs(at_point(expr)))
+
+
+@given(numbers, st.lists(st.one_of(powers, st.sampled_from([sp.sqrt(3), sp.I, sp.E])), min_size=2, max_size=5))
+def test_the_quick_product_is_sympys(number, factors):
+    whole = sp.Mul(number, *factors)
+    assert whole.is_Add or product(sp.S(number), *factors) == whole
 
 
 @settings(max_examples=60 * EFFORT)
