@@ -1,5 +1,7 @@
 """The `symgeom` command."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -12,10 +14,15 @@ from symgeom.cli import checks, depth, design, formulas
 from symgeom.cli.waiting import WAITING
 from symgeom.errors import SymgeomError
 
+# SymPy makes many small objects and few cycles. At Python's 700, a fifth of a short command goes to looking for them.
+_OBJECTS_PER_COLLECTION = 20_000
+
 
 class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         """Click itself ends quietly on a broken pipe."""
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # Nor are they searched once more at the end.
         try:
             return super().main(*arguments, **options)
         except SymgeomError as error:

@@ -45,7 +45,10 @@ _MAX_PRIMES = 8 * MAX_DERIVATIVES
 @functools.cache
 def law(name: str) -> Definition:
     text, kind, description = LAWS[name]
-    definition = Definition.of(_in_coordinates(parse(text, _SCOPE)), sp.Symbol(name), kind)
+    # Spelled as Python, it is read without the grammar, which takes longer to set up than many a derivation.
+    text = re.sub(r"phi('+)\(", lambda call: f"primed({len(call[1])}, ", text).replace("[", "(").replace("]", ")")
+    scope = _SCOPE | {"primed": lambda order, z: Applied(PHI, order, z)}
+    definition = Definition.of(_in_coordinates(parse(text, scope)), sp.Symbol(name), kind)
     return replace(definition, name=name, description=description)
 
 
