@@ -39,6 +39,7 @@ import torch
 
 
 def initialize(model):
+    # For a plain stack whose Linear layers were made in the order in which they run.
     layers = [module for module in model.modules() if isinstance(module, torch.nn.Linear)]
     for index, layer in enumerate(layers):
         weight_var = {plan.input_weight_var:.10g} if index == 0 else {plan.weight_var:.10g}
@@ -171,7 +172,10 @@ def _chosen(curve: CriticalCurve, stretches: list[Stretch], depth: int) -> tuple
             nonlinearity = 1 - layer.one_point(curve.laws.formula("E[phi'(u)]"), q) ** 2 / gain
             aim = min(_NONLINEARITY / depth, _MOST_NONLINEAR)
             cost = np.abs(np.log(np.maximum(nonlinearity, 1e-12) / aim)) + _PULL_TO_ONE * np.abs(np.log(q))
-            is_good = np.isfinite(cost) & (np.abs(layer.activity_rate(q) / gain) <= _MOST_DRIFT ** (1 / depth))
+            # A slope of 1 at q may hide a runaway from a little further up.
+            above = (layer.activity(_MARGIN * q) - layer.activity(q)) / ((_MARGIN - 1) * q)
+            drift = np.maximum(np.abs(layer.activity_rate(q)), above) / gain
+            is_good = np.isfinite(cost) & (drift <= _MOST_DRIFT ** (1 / depth))
         if is_good.any():
             best = q[is_good][np.argmin(cost[is_good])]
             return curve.point(best), bool(_is_inside(best, stable))

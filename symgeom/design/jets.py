@@ -46,7 +46,7 @@ class Jets(dict[sp.Expr, Jet]):
             return Jet(_constant(node, self.mp))
         first, *others = parts = [self[argument] for argument in node.args]
         if node.is_Add:
-            value, slope, size = map(sum, zip(*parts, strict=True))
+            value, slope, size = (sum(column[1:], column[0]) for column in zip(*parts, strict=True))
             return Jet(value, slope, size + abs(value))
         if node.is_Mul:
             for other in others:

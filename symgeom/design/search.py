@@ -26,6 +26,10 @@ _ARRIVED = 1e-7
 HOLDS = 1e-11
 # Of a unit step: a smaller value may be 0.
 TINY = 1e-15
+# An unknown with a smaller part in a direction does not move along it.
+_INVOLVED = 1e-6
+# Of its size: a condition with a smaller slope would ask for a step that overflows.
+_LEAST = 1e-100
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,14 @@ class Place:
         return np.where(np.isfinite(self.size).all(axis=-1), np.abs(self.residual / self.size).max(axis=-1), np.inf)
 
     @cached_property
+    def _units(self) -> Array:
+        """Of each condition. One that fails may be far larger than its slopes, and must still count."""
+        slopes = _times(np.abs(self.jacobian), self.scales)
+        return np.where((np.abs(self.residual) >= HOLDS * self.size) & (slopes > _LEAST * self.size), slopes, self.size)
+
+    @cached_property
     def _factors(self) -> tuple[Array, Array, Array]:
-        scaled = self.jacobian * self.scales[..., None, :] / self.size[..., None]
+        scaled = self.jacobian * self.scales[..., None, :] / self._units[..., None]
         return np.linalg.svd(np.nan_to_num(scaled, posinf=0, neginf=0), full_matrices=False)
 
     @property
@@ -66,15 +76,14 @@ class Place:
     def free(self) -> Array:
         """For each unknown, whether it can move by a unit step while the conditions go on holding."""
         _, strengths, directions = self._factors
-        return ((strengths < HOLDS)[..., None] & (np.abs(directions) > 1e-6)).any(axis=-2)
+        return np.max((strengths < HOLDS)[..., None] & (np.abs(directions) > _INVOLVED), axis=-2)
 
     @cached_property
     def inverse(self) -> Array:
-        """From residuals to Newton's step. What is free stays, unless the conditions are far from holding."""
+        """From residuals to Newton's step. What is free stays."""
         left, strengths, right = self._factors
-        least = np.where(self.miss < HOLDS, HOLDS, np.maximum(HOLDS * strengths[..., 0], 1e-100))[..., None]
-        weights = (strengths > least) / np.maximum(strengths, least)
-        return np.einsum("...ki,...k,...jk,...i,...j->...ij", right, weights, left, self.scales, 1 / self.size)
+        weights = (strengths >= HOLDS) / np.maximum(strengths, HOLDS)
+        return np.einsum("...ki,...k,...jk,...i,...j->...ij", right, weights, left, self.scales, 1 / self._units)
 
     @property
     def step(self) -> Array:
@@ -127,7 +136,7 @@ class Search:
         jets = self.system.at(points)
         value, slope, size = (
             np.array([np.broadcast_to(jets[residual][k], shape) for residual in self.system.residuals], float)
-            for k, shape in enumerate([len(points), points.T.shape, len(points)])
+            for k, shape in enumerate([points.shape[:1], points.T.shape, points.shape[:1]])
         )
         scales = np.where(self._is_variance, points, np.hypot(points, _UNIT))
         return Place(points, scales, value.T, size.T, slope.transpose(2, 0, 1))
@@ -135,7 +144,7 @@ class Search:
     def box(self, is_far: bool = False) -> Array:
         """The least and the greatest start of each unknown: the usual ones, or what the assumptions give."""
         least, most = self._to_walk(self._limits())
-        usual = np.where(self._is_variance, _VARIANCE_STARTS, _PARAMETER_STARTS)
+        usual = np.array([_VARIANCE_STARTS if flag else _PARAMETER_STARTS for flag in self._is_variance])
         reach = self._to_walk(np.full(len(usual), FAR)) if is_far else usual
         lo = np.where(np.isfinite(least), least, np.minimum(-reach, most - usual))
         return self._to_points(np.array([lo, np.where(np.isfinite(most), most, np.maximum(reach, lo + usual))]))
@@ -181,7 +190,9 @@ class Search:
             inverse, steps, lengths = (here.inverse / here.scales[..., None])[goes_on], steps[goes_on], lengths[goes_on]
             trial = self.at(self._moved(ends.point[rows], steps * np.minimum(1, radii[rows] / lengths)[:, None]))
             # A step is judged by the next one, which unlike the residual is the same however the conditions are scaled.
-            is_better = (np.linalg.norm(_times(inverse, trial.residual), axis=1) < lengths) & (trial.miss < np.inf)
+            following = np.linalg.norm(_times(inverse, trial.residual), axis=1)
+            # Toward a very distant root, the gain of a step is lost in rounding.
+            is_better = (following < lengths * (1 + HOLDS * (lengths * HOLDS > 1))) & (trial.miss < np.inf)
             shorter = np.minimum(radii[rows], lengths) / 4 * (lengths > _ARRIVED)
             radii[rows] = np.where(is_better, np.minimum(2 * radii[rows], _LONGEST_STEP), shorter)
             for field in Place.__match_args__:

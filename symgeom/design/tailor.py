@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import mpmath
 import numpy as np
@@ -16,7 +16,7 @@ from symgeom.codegen.activation import activation_code
 from symgeom.design.refinement import settled
 from symgeom.design.search import Search, holding
 from symgeom.design.shifted import SHIFTED, Shifted
-from symgeom.design.solve import solve
+from symgeom.design.solve import Root, solve
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.gaussian.language import Mean
@@ -31,10 +31,13 @@ MAX_DEPTH = 10_000
 # Each target's default, and the open range in which it must lie.
 _TARGETS = {"slope": ("1.5", 1, math.inf), "curvature": ("0.3", 0, math.inf), "overlap": ("0.9", 0, 1)}
 
+_LEAKY = "max(x, a*x)"
 _UNIT = ("d = -E[phi(u)]", "s = 1/sqrt(Var[phi(u)])")
 # The starts. A deep network needs a nearly linear φ̂, so the small shifts are tried first, at a small scale.
 _NEAR_SHIFTS = np.sinh(np.linspace(-2.5, 2.5, 32)) / 6
 _SHIFTS, _SCALES = np.sinh(np.linspace(-5, 5, 50)) / 4, np.geomspace(0.003, 3, 7)
+# If those fail, the same in other units of x.
+_UNITS = (1, 1e3, 1e-3)
 # A negative shift counts as this much larger, so that of two mirror images the positive one is taken.
 _MIRROR_IMAGE = 1.01
 _log = partial(sp.log, evaluate=False)
@@ -44,7 +47,7 @@ _log = partial(sp.log, evaluate=False)
 class Tailored(Displayed):
     """φ̂(x) = output_scale·(φ(input_scale·x + input_shift) + output_shift). It is an activation for every entry point.
 
-    `original` is φ. TAT makes a ReLU or a leaky ReLU into the one of `negative_slope`, which is otherwise None.
+    `original` is φ. Of a leaky ReLU the `negative_slope` is chosen too, and φ is the one with that slope.
     """
 
     original: Activation
@@ -81,7 +84,8 @@ class Tailored(Displayed):
     def document(self) -> Document:
         page = Document()
         page.heading(2, f"{title(self.original)}, tailored by {self.method}")
-        page.say("The new activation is output_scale·(φ(input_scale·x + input_shift) + output_shift).")
+        leaky = "" if self.negative_slope is None else ", where φ(x) = max(x, negative_slope·x)"
+        page.say(f"The new activation is output_scale·(φ(input_scale·x + input_shift) + output_shift){leaky}.")
         page.table(("constant", "value"), *((name, f"{value:.15g}") for name, value in self.constants.items()))
         page.say(f"{self.aim} Use it with weights of variance 1/fan-in, no bias, and inputs of mean square 1.")
         return page
@@ -115,26 +119,30 @@ def tailor(
         raise UndefinedError("a constant cannot be tailored: no scale gives it a variance")
     if method == "unit":
         _target(given, None, method)
-        [root] = solve(laws, _UNIT, q=1)
+        if laws.chi0(q=1) == math.inf:
+            raise UndefinedError("unit does not apply: for a standard normal input, the variance is infinite")
+        [root] = solve(laws, _UNIT, q=1, start={"d": 0, "s": 1})
         aim = "For a standard normal input, its output has mean 0 and variance 1."
         return Tailored(laws.activation, method, aim, output_shift=root["d"], output_scale=root["s"])
     layers = whole(depth, f"the depth that {method} needs", 1, MAX_DEPTH)
     slopes = [piece / x for piece in shape.pieces]
     is_homogeneous = set(shape.breaks) <= {0} and not any(ratio.has(x) for ratio in slopes)
-    if method == "tat" and is_homogeneous and abs(slopes[0]) < slopes[-1]:
-        return _leaky(layers, _target(given, "overlap", "tat for a leaky ReLU"))
-    if is_homogeneous or (not shape.breaks and not shape.pieces[0].diff(x).has(x)):
+    is_leaky = is_homogeneous and abs(slopes[0]) < slopes[-1] and (method == "tat" or slopes[0] != 0)
+    if not is_leaky and (is_homogeneous or (not shape.breaks and not shape.pieces[0].diff(x).has(x))):
         raise UndefinedError(
             f"{method} does not apply: the two scales do the same to this activation, so only three constants are left "
-            "for four conditions. For a ReLU or a leaky ReLU, use tat"
+            "for four conditions. Of leaky_relu, the negative slope would be chosen in their place"
         )
-    if method == "dks":
-        value = _target(given, "slope", method)
-        aim = f"Through {layers} layers the variance stays 1, and the overlap map has the slope {float(value):g} at 1."
-        return Tailored(laws.activation, method, aim, *_shaped(laws, method, value ** sp.Rational(1, layers) - 1))
-    value = _target(given, "curvature", "tat for a smooth activation")
-    aim = f"Through {layers} layers the variance stays 1, and the overlap map has the curvature {float(value):g} at 1."
-    return Tailored(laws.activation, method, aim, *_shaped(laws, method, value / layers))
+    name = "slope" if method == "dks" else "overlap" if is_leaky else "curvature"
+    value = _target(given, name, f"{method} for this activation")
+    fate = "takes 0 to {:g}" if name == "overlap" else f"has the {name} {{:g}} at 1"
+    aim = f"Through {layers} layers the variance stays 1, and the overlap map {fate.format(float(value))}."
+    if is_leaky:
+        root = _leaky_by_dks(layers, value) if method == "dks" else _leaky_by_tat(layers, value)
+        leaky = derive(_LEAKY).bind({"a": root["a"]}).activation
+        return Tailored(leaky, method, aim, 1.0, 0.0, root.get("d", 0.0), root["s"], root["a"])
+    target = value ** sp.Rational(1, layers) - 1 if method == "dks" else value / layers
+    return Tailored(laws.activation, method, aim, *_shaped(laws, method, target))
 
 
 def one_input(phi: object) -> Laws:
@@ -177,41 +185,49 @@ def _shaped(laws: Laws, method: str, target: sp.Expr) -> list[float]:
     except UndefinedError as error:
         raise UndefinedError(f"{method} does not apply: {error}") from None
     whole, reason = Search(Shifted(laws, [*residuals, d - outputs[0], s - outputs[1]], (d, s))), ""
-    for shifts, scales in ((_NEAR_SHIFTS, np.sqrt([min(float(target), 1)])), (_SHIFTS, _SCALES)):
+    near = (_NEAR_SHIFTS, np.sqrt([min(float(target), 1)]))
+    for shifts, scales in (near, *((_SHIFTS * unit, _SCALES * unit) for unit in _UNITS)):
         ends = holding(inner.walked(np.column_stack([axis.ravel() for axis in np.meshgrid(shifts, scales**2)])))
         for end in sorted(ends, key=lambda end: max(end.point[0], -_MIRROR_IMAGE * end.point[0])):
-            if shifts is _SHIFTS or abs(end.point[0]) < shifts[-1]:
+            # Where φ is linear, the conditions are 0/0 and fix nothing.
+            if not end.free.any() and (shifts is not _NEAR_SHIFTS or abs(end.point[0]) < shifts[-1]):
                 jets = inner.system.at(end.point[None])
                 root = whole.at(np.hstack([end.point, *(jets[output].value for output in outputs)])[None])[0]
                 try:
                     shift, variance, *rest = settled(whole.system, root, None)
                     return list(map(float, (variance**0.5, shift, *rest)))
                 except (AccuracyError, ArgumentError) as error:
-                    reason = reason or f"; with b the input's shift and q its squared scale, {error}"
+                    reason = reason or f" With b the input's shift and q its squared scale, {error}."
+    if (law := laws.chi1 if method == "dks" else laws.chi2).note:
+        raise UndefinedError(f"{method} does not apply: {law.note}")
     raise UndefinedError(
-        f"{method} has no root that could be found for this activation, from input scales of {_SCALES[0]:g} "
-        f"to {_SCALES[-1]:g} and input shifts up to ±{_SHIFTS[-1]:.0f}{reason}. Try another method or target"
+        f"no root of the conditions of {method} was found for this activation, from input scales of "
+        f"{_SCALES[0] * min(_UNITS):g} to {_SCALES[-1] * max(_UNITS):g} and shifts of like sizes.{reason} "
+        "Try another method or target"
     )
 
 
-def _leaky(depth: int, overlap: sp.Expr) -> Tailored:
-    family = derive("max(x, a*x)", assume="-1 < a < 1")
+def _leaky_by_dks(depth: int, slope: sp.Expr) -> Root:
+    """Without a shift of the input, the condition on the variance's slope follows from the others."""
+    conditions, gain = [*_UNIT, "s^2*E[phi'(u)^2] = gain"], slope ** sp.Rational(1, depth)
+    return solve(_LEAKY, conditions, q=1, gain=gain, assume="-1 < a < 1", start={"a": 0.5, "d": -0.2, "s": 1.3})[0]
+
+
+def _leaky_by_tat(depth: int, overlap: sp.Expr) -> Root:
+    """The slope is found through all the layers, and then confirmed as a root of the last."""
     mp = context(25)
-    psi = numeric(family.psi.expr, (parameter("a"), c), mp)
+    psi = numeric(derive(_LEAKY, assume="-1 < a < 1").psi.expr, (parameter("a"), c), mp)
+    goal = mp.convert(overlap.evalf(mp.dps))
 
-    def excess(slope: mpmath.mpf) -> mpmath.mpf:
-        reached = mp.zero
-        for _ in range(depth):
-            reached = psi(slope, reached)
-        return reached - mp.convert(overlap.evalf(mp.dps))
+    def reached(slope: mpmath.mpf, layers: int = depth) -> mpmath.mpf:
+        return reduce(lambda before, _: psi(slope, before), range(layers), mp.zero)
 
-    if (spare := excess(mp.zero)) < 0:
+    if reached(mp.zero) < goal:
         raise UndefinedError(
-            f"tat does not apply at this depth: even ReLU takes an overlap of 0 only to {float(spare + overlap):.6g} "
+            f"tat does not apply at this depth: even ReLU takes an overlap of 0 only to {float(reached(mp.zero)):.6g} "
             f"in {depth} layers; ask for a lower overlap"
         )
-    slope = float(mp.root_between(excess, mp.zero, mp.one))
-    laws = family.bind({"a": slope})
-    [root] = solve(laws, "s^2*E[phi(u)^2] = 1", q=1, start={"s": 1})
-    aim = f"Through {depth} layers the variance stays 1, and an overlap of 0 goes to {float(overlap):g}."
-    return Tailored(laws.activation, "tat", aim, output_scale=root["s"], negative_slope=slope)
+    slope = mp.root_between(lambda slope: reached(slope) - goal, mp.zero, mp.one)
+    at = {"q": 1, "c": str(reached(slope, depth - 1)), "goal": overlap}
+    start = {"a": float(slope), "s": 1}
+    return solve(_LEAKY, "psi = goal, s^2*chi0 = 1", assume="-1 < a < 1, s > 0", start=start, digits=None, **at)[0]

@@ -22,6 +22,13 @@ def test_variance_and_gradient_are_kept_in_the_mean_field(phi):
     assert plan.stable == (phi != "softshrink")
 
 
+def test_a_slope_of_one_is_not_taken_for_stability():
+    plan = sg.initialize("relu(x - 1/2)", depth=50)
+    net = sg.MeanField("relu(x - 1/2)", plan.weight_var, plan.bias_var)
+    path = net.propagate(50, 2 * plan.q / plan.weight_var)
+    assert path.activity[-1] < 2 * path.activity[0]
+
+
 def test_a_deeper_network_gets_a_more_linear_point():
     assert sg.initialize("tanh", 5).q > sg.initialize("tanh", 50).q > sg.initialize("tanh", 5000).q
 

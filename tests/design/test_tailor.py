@@ -41,7 +41,22 @@ def test_tat_for_a_leaky_relu(phi):
     assert sg.MeanField(made, 1).propagate(depth=50, overlap=0).overlap[-1] == near(0.9, rel=1e-12)
 
 
-@pytest.mark.parametrize("phi", ["relu", "tanh", "step", "mish"])
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_the_units_of_x_and_of_phi_do_not_matter(unit):
+    made, row = sg.tailor(f"tanh(x/{unit})/1e20", "dks", depth=50), data("design")[0]
+    expected = [row["input_scale"] * unit, row["input_shift"] * unit, row["output_scale"] * 1e20]
+    assert [made.input_scale, made.input_shift, made.output_scale] == near(expected, rel=2e-9)
+    assert sg.tailor("1e-20*x", "unit").output_scale == near(1e20, rel=1e-14)
+
+
+def test_dks_for_a_leaky_relu():
+    made = sg.tailor("leaky_relu", "dks", depth=50)
+    assert made.negative_slope == near(0.7963707059, rel=1e-8)  # as the dks package
+    found = moments(made, "1 + phi(u)", "phi(u)^2", "u*phi(u)*phi'(u)", "phi'(u)^2")
+    assert found == near([1, 1, 1, 1.5 ** (1 / 50)], rel=1e-12)
+
+
+@pytest.mark.parametrize("phi", ["relu", "tanh", "step", "silu"])
 def test_unit_variance_through_the_exported_code(phi):
     f = run_module(sg.tailor(phi, "unit").code("numpy", name="f"))["f"]
     assert [gaussian_mean(lambda z, k=k: f(np.float64(z)) ** k, 1) for k in (1, 2)] == near([0, 1], abs=1e-12)
@@ -62,6 +77,7 @@ def test_the_result_is_an_activation_everywhere():
         ("hardswish", "tat", {}, sg.UndefinedError, "φ′ jumps at x = -3"),
         ("step", "dks", {}, sg.UndefinedError, "φ jumps at x = 0"),
         ("hardtanh", "dks", {}, sg.UndefinedError, "no root"),
+        ("exp(x^2)", "unit", {}, sg.UndefinedError, "variance is infinite"),
         ("3", "unit", {}, sg.UndefinedError, "constant"),
         ("relu", "tat", {"depth": 2}, sg.UndefinedError, "only to 0.4937"),
         ("tanh", "dks", {"depth": None}, sg.ArgumentError, "depth"),
