@@ -116,16 +116,14 @@ def _plain(generator: Generator, plans: Sequence[Plan]) -> _Text | None:
         if form is None or form.reach < max(REACHES) or not form.holds_at_zero:
             return None
         forms.append(form)
-    records = []
     for plan, form in zip(plans, forms, strict=True):
         function, reasons = generator.form(plan.name, form.choices), [part.reason for part in plan.parts if part.reason]
         needs = (*plan.needs, *(python_name(p.name) for p in plan.parameters))
         fields = [repr(plan.name), str(plan.kind), repr(needs), f"{form.reach:g}", function, *map(repr, reasons[:1])]
-        records.append(f"{generator.record_name(plan)} = Plain({', '.join(fields)})")
-        generator.entry_point(plan, generator.record_name(plan))
+        generator.entry_point(plan, generator.record(plan.name, f"Plain({', '.join(fields)})"))
     library = "SCIPY" if any("xp.erf" in function for function in generator.functions) else "NUMPY"
     glue = f"def _evaluate(law, /, **arguments):\n    return plain_value({library}, law, arguments)"
-    return _Text(generator.functions, ["\n".join(records), glue], _PROMISES["numpy"])
+    return _Text(generator.functions, ["\n".join(generator.records), glue], _PROMISES["numpy"])
 
 
 def _traced(generator: Generator, families: Sequence[Family], target: str) -> _Text:
@@ -151,17 +149,15 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     records = [*generator.records]
     if hosted:
         records.append(f"{_table('_HOSTED', hosted)}\n_ON_HOST = lambda *arguments: {target}_host(_HOSTED, *arguments)")
-    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}")
-    records.append(f"def _evaluate(name, /, **at):\n    return traced_value({target.upper()}, _LAWS[name], at)")
+    call = f"lambda name, /, **at: traced_value({target.upper()}, _LAWS[name], at)"
     heading = "# The closed forms, by name and then by the variables of a derivative.\n" * bool(table)
     named = [function for function in generator.functions if function[4:].partition("(")[0] in table.values()]
     others = _in_reading_order([f for f in generator.functions if f not in named], [family[()] for family in families])
     formulas = [*named, heading + _table("_FORMS", table, zeros), *others]
     if target == "torch":  # Its compiler cannot read a forward rule from source, so it is told to trace the call.
-        formulas, records = (
-            [re.sub(r"^def (?=_evaluate\(|[^_])", "@torch.compiler.allow_in_graph\ndef ", text) for text in texts]
-            for texts in (formulas, records)
-        )
+        formulas = [re.sub(r"^def (?!_)", "@torch.compiler.allow_in_graph\ndef ", text) for text in formulas]
+        call = f"torch.compiler.allow_in_graph({call})"
+    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}\n_evaluate = {call}")
     remark = " What has no safe closed form is computed on the host, with NumPy and SciPy." * bool(hosted)
     return _Text(formulas, records, _PROMISES["traced"] + remark)
 

@@ -51,11 +51,13 @@ class Generator:
             "can_cancel": plan.can_cancel,
         }
         settings = "".join(f", {name}={value!r}" for name, value in options.items() if value)
-        self.records.append(f"{self.record_name(plan)} = Law({plan.name!r}, {plan.kind}, [\n{branches}]{settings})")
-        return self.record_name(plan)
+        return self.record(plan.name, f"Law({plan.name!r}, {plan.kind}, [\n{branches}]{settings})")
 
-    def record_name(self, plan: Plan) -> str:
-        return f"_{plan.name.upper()}_LAW"
+    def record(self, law: str, value: str) -> str:
+        """Define a constant and return its name."""
+        self._names[value] = self._free_name(f"{law.upper()}_LAW")
+        self.records.append(f"{self._names[value]} = {value}")
+        return self._names[value]
 
     def entry_point(self, plan: Plan, law: str) -> None:
         names = list(dict.fromkeys([*plan.kind.value, *plan.needs, *(python_name(p.name) for p in plan.parameters)]))
@@ -186,11 +188,15 @@ class Generator:
 
     def _define(self, name: str, rest: str) -> str:
         if rest not in self._names:
-            taken = set(self._names.values())
-            candidates = (f"_{name}{index if index > 1 else ''}" for index in itertools.count(1))
-            self._names[rest] = next(candidate for candidate in candidates if candidate not in taken)
+            self._names[rest] = self._free_name(name)
             self.functions.append(f"def {self._names[rest]}{rest}")
         return self._names[rest]
+
+    def _free_name(self, name: str) -> str:
+        taken = set(self._names.values())
+        return next(
+            free for count in itertools.count(1) if (free := f"_{name}{count if count > 1 else ''}") not in taken
+        )
 
 
 def docstring_text(text: str) -> str:

@@ -18,6 +18,7 @@ GROUPS = {
     "single_values": "values",
     "gram": "matrices",
     "exports": "matrices",
+    "modules": "modules",
     "networks": "depth",
     "tailor": "tailoring",
     "waits": "waits",
@@ -53,7 +54,7 @@ def main():
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     timing = importlib.import_module("timing")
     timing.import_everything()
-    peers = {"gram": "neural_tangents", "exports": "neural_tangents", "tailor": "dks"}
+    peers = {"gram": "neural_tangents", "exports": "neural_tangents", "modules": "neural_tangents", "tailor": "dks"}
     for group in options.only:
         if group in peers and not getattr(options, peers[group]):
             print(f"\n{group} is skipped: give --{peers[group].replace('_', '-')}", file=sys.stderr)

@@ -14,7 +14,9 @@ def _widened(values: Sequence[Tensor]) -> tuple[list[Tensor], torch.dtype, bool]
     tensors = [value for value in values if torch.is_tensor(value)]
     # As in PyTorch's own functions, a scalar on the CPU may go with tensors on another device.
     device = max(tensors, key=lambda tensor: (tensor.ndim > 0, not tensor.is_cpu)).device if tensors else None
-    types = [tensor.dtype for tensor in tensors if tensor.is_floating_point()] or [torch.float64]
+    floats = [tensor for tensor in tensors if tensor.is_floating_point()]
+    # As there too, a scalar does not widen the type of a vector.
+    types = [tensor.dtype for tensor in floats if tensor.ndim] or [tensor.dtype for tensor in floats] or [torch.float64]
     arrays = [torch.as_tensor(value, dtype=torch.float64, device=device) for value in values]
     return arrays, reduce(torch.promote_types, types), set(types) != {torch.float64}
 

@@ -73,8 +73,10 @@ def traced_value(xp: SimpleNamespace, law: Traced, arguments: Mapping[str, Tenso
     given = {name: value for name, value in arguments.items() if value is not None}
     if not any(given.keys() == set(signature.split()) for signature in law.signatures):
         raise ValueError(f"{law.name} takes {' or '.join(f'({s})' for s in law.signatures)}, not ({' '.join(given)})")
-    arrays, dtype, is_short = xp.widened(list(given.values()))
-    at, variables = dict(zip(given, arrays, strict=True)), law.variables.split()
+    if any("complex" in str(getattr(value, "dtype", type(value))) for value in given.values()):
+        raise TypeError(f"{law.name} takes real numbers")
+    arrays, dtype, is_short = xp.widened(list(given.values()) or [0.0])  # A constant needs an input too.
+    at, variables = dict(zip(given or "_", arrays, strict=True)), law.variables.split()
     if "q1" in variables and "q" in at:
         at["q1"] = at["q2"] = at.pop("q")
     count = len(at)  # What is added below only carries gradients to q and c. Their values are computed more exactly.
