@@ -31,7 +31,7 @@ MAX_PANELS = 40_000  # for one variance: a tenth of a second
 _MAX_ROUNDS = 400  # of halving, which a singular end may need
 # The search for features cuts a panel in four. By eight decades at a time, this many rounds span all floats.
 _MAX_QUARTERINGS = 100
-_QUARTERS, _TOWARD_THE_ENDS = np.array([[0, 0.25, 0.5, 0.75, 1], [0, 2**-27, 0.5, 1 - 2**-27, 1]])[..., None]
+_SHARES_OF_CUTS = np.array([[0, 2**-27, 0.5, 1 - 2**-27, 1], [0, 0.25, 0.5, 0.75, 1]]).T  # toward the ends, or even
 _FOLLOWED = 3  # the change in an inner argument that the nodes of a panel can follow
 _STEEP = 30  # bits gained from one node to the next
 _CONVERGED = 1e-10  # A tail this small shows that the series falls quickly.
@@ -183,7 +183,7 @@ class Mesher:
                     sizes = np.abs(levels)
                     is_hidden |= np.fmin(sizes[:, 0], sizes[:, -1]) < sizes[:, 1:-1].min(axis=1) / 2 - _FOLLOWED
                 rows = (is_fast | is_hidden) & (hi - lo > _NARROWEST * np.abs(lo))
-                shares: Array = np.where(is_fast[rows], _QUARTERS, _TOWARD_THE_ENDS)
+                shares = _SHARES_OF_CUTS[:, is_fast[rows].astype(int)]
                 points = lo[rows] * (1 - shares) + hi[rows] * shares
                 owner, lo, hi = np.concatenate([owner[rows]] * 4), points[:-1].ravel(), points[1:].ravel()
                 found.append((owner[points.shape[1] :], points[1:-1].ravel()))
