@@ -131,9 +131,9 @@ def test_a_far_gate_keeps_its_digits():
     assert agrees(sg.derive("Phi(x - 4)").chi0(q=0.38), "2.1338083035309774e-6", 12)
 
 
-@pytest.mark.parametrize("rho", [-0.5, 0, 0.3, 0.85])
-def test_a_far_orthant_keeps_digits_of_its_own(rho):
+@pytest.mark.parametrize(("k", "rho"), [(-6.5, -0.5), (-6.5, 0), (-6.5, 0.85), (-12, 0.95), (-5, 0.83), (-9, 0.99)])
+def test_a_far_orthant_keeps_digits_of_its_own(k, rho):
     with np.errstate(all="ignore"):
-        found = BALLS.Phi2(Ball(np.array([-7.0])), Ball(np.array([-6.5])), Ball(np.array([rho])))
+        found = BALLS.Phi2(Ball(np.array([-12.0])), Ball(np.array([float(k)])), Ball(np.array([rho])))
     exact = mpfunctions.context(120)
-    assert abs(found.mid[0] - exact.Phi2(*map(exact.mpf, (-7, -6.5, rho)))) <= found.rad[0] < 1e-12 * found.mid[0]
+    assert abs(found.mid[0] - exact.Phi2(*map(exact.mpf, (-12, k, rho)))) <= found.rad[0] < 1e-12 * found.mid[0]

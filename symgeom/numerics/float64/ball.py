@@ -16,7 +16,6 @@ NO_SIZE = -1e300  # the exponent of 0
 _FIRST_ORDER = 1e-3  # Up to this relative error, a first-order bound with a margin holds.
 _CONVERGENT = 1e-6  # Last terms this far below its sum show that a series holds.
 _TAIL_ORTHANT = 1e-13  # Past this relative error, an orthant is worth a quadrature.
-_TAIL_CORRELATION = 0.9  # Nearer to 1, that quadrature's integrand has two scales.
 _UNDERFLOWING = 1e-280  # Below this, the rounding error of a product would be no normal float.
 _LOG2 = math.log(2)
 # The head has 21 trailing zero bits, so that its multiples are exact.
@@ -269,9 +268,10 @@ class Balls:
         rad = rad + TINY
         rho_error = np.where(below.mid < above.mid, below.rad, above.rad)
         low, high, r = np.broadcast_arrays(np.minimum(h.mid, k.mid), np.maximum(h.mid, k.mid), rho.mid, mid)[:3]
-        is_in_tail = (r < _TAIL_CORRELATION) & (r > -1) & (low <= 0) & (high <= r * low)
-        if self._sharpens and (rows := is_in_tail & (rad > _TAIL_ORTHANT * mid + FLOOR)).any():
-            mid[rows], rad[rows] = orthant_tail(low[rows], high[rows], r[rows])
+        if self._sharpens and (rows := (rad > _TAIL_ORTHANT * mid + FLOOR) & (low <= 0) & (np.abs(r) < 1)).any():
+            found = orthant_tail(low[rows], high[rows], r[rows])
+            rows[rows.copy()] = is_sharper = found[1] < rad[rows]
+            mid[rows], rad[rows] = found[:, is_sharper]
             rho_error = np.where(rows, np.maximum(rho_error, rho.rad), rho_error)
         spread = np.sqrt(below.mid * above.mid)
         slack = np.where(rho_error == 0, 0, rho_error / np.minimum(below.mid, above.mid))

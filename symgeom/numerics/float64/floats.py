@@ -19,6 +19,7 @@ EPS = 2.0**-53
 FLOOR = 1e-305  # An error this small is underflow; and a divisor is kept from 0 by it.
 # How many nodes Owen's T needs up to a given h·a, or a. Past the last value, its integrand has died away.
 _OWEN_NODES = ((1e-8, 1), (1.5, 11), (3.0, 13), (5.0, 16), (8.6, 22))
+_TWO_SCALES = 0.9  # Past this ρ, an orthant's integrand has them, unless it lies far out.
 _OWEN_CHUNK = 2048  # A chunk of points times the nodes stays in the cache.
 
 
@@ -98,17 +99,22 @@ def orthant_probability(h: Reals, k: Reals, below: Reals, above: Reals, bounded:
     return value, error + 4 * EPS * np.abs(value) if bounded else 0.0
 
 
-def orthant_tail(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
-    """The same probability and its error, where it is too small for Owen's T: the integral over X < h of a
-    positive function, which falls from there at a known rate."""
+def orthant_tail(h: Array, k: Array, rho: Array) -> Array:
+    """The same probability and its error for h ≤ 0 and h ≤ k, where it is too small for Owen's T: the integral over
+    X < h of a positive function, which falls from there at a known rate. Where it does not, the error is infinite."""
+    is_flipped = (k > rho * h) & (rho > 0)  # Then Y < k is the rule, so its exceptions are integrated.
+    k, rho = np.where(is_flipped, -k, k), np.where(is_flipped, -rho, rho)
     spread = np.sqrt((1 - rho) * (1 + rho))
     given = (k - rho * h) / spread
     length = 1 / (1 / spread - h + rho * given / spread)
+    rows, total = (given <= 0) & ((rho < _TWO_SCALES) | (h * spread < -2)), np.full(len(h), np.inf)
     nodes, weights = composite_rule(20, np.array([0, 5, 18, 64]))
-    steps = length[:, None] * nodes
-    values = np.exp(-((h[:, None] - steps) ** 2) / 2) * special.ndtr(given[:, None] + (rho / spread)[:, None] * steps)
-    total = values @ weights * length / math.sqrt(2 * math.pi)
-    return total, total * EPS * (100 + 2 * h * h + 3 * np.abs(given) * (np.abs(k) + np.abs(h)) / spread) + FLOOR
+    steps = length[rows, None] * nodes
+    values = special.ndtr(given[rows, None] + (rho / spread)[rows, None] * steps)
+    total[rows] = values * np.exp(-((h[rows, None] - steps) ** 2) / 2) @ weights * length[rows] / math.sqrt(2 * math.pi)
+    whole = special.ndtr(h) * is_flipped
+    roundings = total * (100 + 2 * h * h + 3 * np.abs(given) * (np.abs(k) + np.abs(h)) / spread)
+    return np.array([np.abs(whole - total), EPS * (roundings + whole * (8 + 2 * h * h)) + FLOOR])
 
 
 def _sech(z: Reals) -> Array:

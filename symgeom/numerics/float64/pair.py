@@ -137,7 +137,8 @@ def _spikes(fs: list[Profile], gs: list[Profile], left: Array, right: Array, ang
     result = sum((_two_spikes(one, other, angle) for one in a for other in b), np.zeros((3, len(left))))
     for deltas, others, owners in ((a, gs, right), (b, fs, left)):
         for index, other in enumerate(others if len(deltas) else ()):
-            result[:, owners == index] += _one_spike(*deltas[..., owners == index].swapaxes(0, 1), other, angle).sum(1)
+            z, order, weight = deltas[..., owners == index].swapaxes(0, 1)
+            result[:, owners == index] += _one_spike(z, order, weight, other, angle).sum(axis=1)
     return result
 
 
