@@ -14,6 +14,7 @@ from symgeom.numerics.float64.floats import Array
 _LEAST_DRIFT = 1e-9
 # Decades past every scale. What the asymptotes leave out falls as 1/√A, so it is then below rounding.
 _FAR = 30
+_LAST = 10.0 ** np.array([LAST_DECADE - 21, LAST_DECADE - 20])
 _SAME_POWER, _POWER_DIGITS = 1e-5, 5e-3
 
 
@@ -30,10 +31,11 @@ def growth(
     activity = 10.0 ** np.arange(-LAST_DECADE // 2, math.log10(far) + 1)
     drift = following(activity) / activity - 1
     activity, drift = activity[np.isfinite(drift)], drift[np.isfinite(drift)]
+    # Beside the leading term, a power such as |x|^0.9 fades only at the end of float64.
+    if factor := _steady_factor(drift) or _steady_factor(following(_LAST) / _LAST - 1):
+        return "geometric", factor
     if len(drift) < 2 or not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
         return "faster", math.inf
-    if drift[-1] > NOISE and drift[-1] > drift[-2] * (1 - _LEAST_DRIFT) - NOISE:
-        return "geometric", float(1 + drift[-1])
     # A drift of A^(−1/p) a block makes A grow as the power p of the depth.
     powers = -1 / np.diff(np.log10((added(activity) / activity if added else drift[drift > _LEAST_DRIFT])[-4:]))
     # From decade to decade a true power settles geometrically, and a logarithm keeps it moving.
@@ -42,3 +44,8 @@ def growth(
         return "slower", math.nan
     power = round(float(powers[-1]), 2)
     return "linear" if power == 1 else "power", power
+
+
+def _steady_factor(drift: Array) -> float | None:
+    is_steady = len(drift) > 1 and drift[-1] > NOISE and abs(drift[-1] - drift[-2]) < drift[-2] * _LEAST_DRIFT + NOISE
+    return float(1 + drift[-1]) if is_steady else None

@@ -23,6 +23,8 @@ from symgeom.numerics.float64.floats import Array
 _OVERWHELMING = 1e40
 # A map that moves no gap by more than this share has no fixed one that float64 can place.
 _STILL = 1e-9
+_PROBES = np.array([0.1, 0.5, 1])
+_FADING = 1e-3  # Over ten decades; what settles as 1/√A has long done so.
 _FIRST = np.zeros(1, int)
 
 
@@ -51,7 +53,7 @@ class OverlapMap:
         def excess_gain(gap: Array, _: Array | None = None) -> Array:
             return self(gap) / gap - 1
 
-        if not self.top or np.all(np.abs(probes := excess_gain(self.top * np.array([0.1, 0.5, 1]))) < _STILL):
+        if not self.top or np.all(np.abs(probes := excess_gain(self.top * _PROBES)) < _STILL):
             return math.nan if self.top else 0.0
         if not (opened := self(np.zeros(1))) > 0 and not (opened := np.array([self.slope(0) - 1])) > CRITICAL:
             return 0.0
@@ -115,16 +117,25 @@ def _settled(search: BlockActivity, activity: float) -> Settled:
 def _unbounded(search: BlockActivity) -> dict[str, Value]:
     growth, rate = search.growth()
     fields: dict[str, Value] = {"activity": math.inf, "growth": growth, "growth_rate": rate}
+    activities = (search.far, 1e10 * search.far)
     try:
-        near, far = (_limit(search, activity, growth) for activity in (search.far, 1e10 * search.far))
+        near, far = (_limit(search, activity, growth) for activity in activities)
+        freezes = growth == "geometric" and _is_fading(search.block, activities)
     except SymgeomError as error:
         return fields | {"remark": f"The limit of the overlap cannot be computed: {error}."}
-    if math.isnan(far["overlap"]):
+    if freezes or math.isnan(far["overlap"]):
         return fields | {"remark": "The overlap all but freezes, so no limit that is common to all inputs shows."}
     if abs(near["overlap"] - far["overlap"]) > CRITICAL:
         return fields | {"remark": "The overlap still changes at the largest activities, so its limit is not known."}
     fields["q"] = far["q"] if abs(far["q"] / near["q"] - 1) < CRITICAL else math.inf * far["q"]
     return far | fields | {"remark": "The overlap has a limit all the same."}
+
+
+def _is_fading(block: parts.Part, activities: tuple[float, float]) -> bool:
+    """Whether the block moves the overlap ever less as the activity grows. In geometric growth the moves then add up
+    to a finite sum, and the overlap stops short of the point that they head for."""
+    near, far = (np.abs(OverlapMap([(1.0, _step(block, a, 0))])(_PROBES) - _PROBES).max() for a in activities)
+    return bool(far < _STILL or far < near * (1 - _FADING))
 
 
 def _limit(search: BlockActivity, activity: float, growth: str) -> dict[str, float]:
