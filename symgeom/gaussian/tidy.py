@@ -224,7 +224,8 @@ def _is_transcendental(expr: sp.Expr) -> bool:
 
 
 def _is_rational(expr: sp.Expr) -> bool:
-    return sp.count_ops(expr) < 60 and all(power.exp.is_Integer for power in expr.atoms(sp.Pow))
+    """To `factor`, exp(a/b) is the power a of exp(1/b), and so of any degree."""
+    return sp.count_ops(expr) < 60 and all(power.exp.is_Integer for power in expr.atoms(sp.Pow, sp.exp))
 
 
 def _terms(expr: sp.Expr) -> list[sp.Expr]:

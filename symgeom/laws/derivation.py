@@ -105,7 +105,7 @@ def _is_product(expr: sp.Expr, reduction: Reduction) -> bool:
     if isinstance(expr, Rate | At):
         return _is_product(expr.args[0], reduction) and not sp.Tuple(*expr.args[1:]).has(Mean)
     if isinstance(base, Mean):
-        return exponent.is_Number and _is_definite(reduction(base, None))
+        return exponent.is_Number and (bool(base.integrand.is_nonnegative) or _is_definite(reduction(base, None)))
     return expr.is_Mul and all(_is_product(factor, reduction) for factor in expr.args)
 
 

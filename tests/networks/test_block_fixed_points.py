@@ -138,3 +138,11 @@ def test_means_that_arise_and_meet_within_a_block():
     block = sg.Serial(sg.Dense(0.3, 0.1), *[sg.Residual(sg.Dense(0.5, 0.1), "sigmoid")] * 2)
     found, run = block.fixed_point(), block.propagate(80)
     assert (found.activity, found.overlap) == near((run.activity[-1], run.overlap[-1]), rel=1e-11)
+
+
+@pytest.mark.parametrize("branch", [(sg.RMSNorm(), sg.Dense(2), "abs"), (sg.Dense(2), "abs(x)^0.9")])
+def test_a_skip_above_one_outgrows_a_branch_with_a_mean(branch):
+    """The overlap then ends where the first blocks leave it."""
+    found = sg.Residual(*branch, skip=1.3).fixed_point()
+    assert (found.growth, found.growth_rate) == ("geometric", near(1.69, rel=1e-12))
+    assert np.isnan(found.overlap) and "freezes" in found.note

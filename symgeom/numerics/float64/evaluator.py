@@ -199,7 +199,8 @@ class Evaluator:
             shown = [
                 name for name in dict.fromkeys((*VARIANCES, "c", *self.law.needs, *self.law.parameters)) if name in at
             ]
-            raise kind(f"{self.law.name} at {', '.join(f'{n} = {at[n][row]:.15g}' for n in shown)} {reason}")
+            place = ", ".join(f"{name} = {at[name][row]:.15g}" for name in shown)
+            raise kind(f"{self.law.name} {f'at {place} ' if place else ''}{reason}")
 
 
 def _repeats(columns: list[Array]) -> bool:
