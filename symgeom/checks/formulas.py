@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,10 +12,11 @@ import sympy as sp
 
 from symgeom.checks.comparison import Comparison, Pair
 from symgeom.checks.points import Site, Space
+from symgeom.checks.reference.functions import written_out
 from symgeom.checks.reference.values import Point, room, settled
 from symgeom.checks.report import Check
 from symgeom.errors import AccuracyError, UndefinedError
-from symgeom.gaussian.language import At, Mean, Rate
+from symgeom.gaussian.language import Applied, At, Mean, Rate
 from symgeom.laws.formula import Formula
 
 FLOAT_DIGITS = 16
@@ -68,17 +70,19 @@ def _size(expr: sp.Expr, at: Point) -> mpmath.mpf:
             abs(settled(rate, at, _ROUGH).value) / room(n.name, at[n.name]) for n, rate in expr.args[1:] if n.name in at
         ]
         return size(expr.args[0]) * max(moves, default=0)
+    value = abs(settled(expr, at, _ROUGH).value)
     if isinstance(expr, Mean | At):
-        try:
+        with suppress(AccuracyError, UndefinedError):  # Then the value is its own scale.
             square: mpmath.mpf = abs(settled(_squared(expr), at, _ROUGH).value)
             if mpmath.isfinite(square):
-                return mpmath.sqrt(square)
-        except (AccuracyError, UndefinedError):
-            pass  # Then the value is its own scale.
-    return abs(settled(expr, at, _ROUGH).value)
+                return max(value, mpmath.sqrt(square))
+    return value
 
 
 def _squared(expr: sp.Expr) -> sp.Expr:
+    """In one variable, without the deltas, whose square is infinite."""
     if isinstance(expr, Mean):
+        if len(expr.args) == 2 and not any(node.is_gated for node in expr.atoms(Applied)):
+            return Mean(written_out(expr.integrand) ** 2, expr.args[1])
         return sp.Mul(*expr.squares() or [Mean(expr.integrand**2, *expr.args[1:])])
     return At(_squared(expr.args[0]), *expr.args[1:]) if isinstance(expr, At) else expr**2

@@ -84,6 +84,11 @@ def test_an_error_in_one_corner_of_the_range_is_caught(phi, law, error):
     assert sg.verify(planted(sg.derive(phi)[law], 1 + error)).checks[0].status == "fail"
 
 
+@pytest.mark.parametrize(("phi", "text"), [("softsign", "E[phi'''(u)]"), ("relu", "E[phi'(u - v)]")])
+def test_no_false_alarm_where_a_delta_cancels_or_a_variance_vanishes(phi, text):
+    assert sg.verify(sg.derive(phi).formula(text), 12).passed
+
+
 def test_only_the_wrong_law_is_blamed():
     laws = sg.Laws(read("relu"))
     laws.kernel.solutions = planted(laws.kernel, 1 + TINY).solutions

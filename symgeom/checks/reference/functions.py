@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial
 
@@ -69,6 +70,15 @@ class Function:
             )
             found += [mp.sign(near) * mp.inf] * bool(abs(near) > 0.99 * abs(far) > 0)
         return mp.fsum(found)
+
+    @cached_property
+    def jumps_at_zero(self) -> bool:
+        """Whether its value at 0 differs from a one-sided limit."""
+        mp = context(200)
+        f, steps = numeric(self.smooth, (x,), mp), [mp.mpf(10) ** -n for n in (40, 80)]
+        with suppress(ZeroDivisionError):
+            return any(_limit(*(f(side * step) - f(mp.zero) for step in steps)) for side in (-1, 1) if 0 in self.splits)
+        return False
 
     def outgrows(self, variance: Fraction) -> mpmath.mpf:
         """±∞ if it grows as fast as the density falls; else 0."""

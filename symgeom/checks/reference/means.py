@@ -40,8 +40,6 @@ def mean(integrand: sp.Expr, where: Where, digits: int) -> Estimate:
     mp = context(digits + SPARE)
     if min(where[:2]) < 0 or (len(where) == 3 and abs(where[2]) > 1):
         raise OutOfRange("a variance is negative, or a correlation lies outside [−1, 1]")
-    if where[1:] == (where[0], 1) and integrand.xreplace({v: u}) == 0:
-        return Estimate(mp.zero)  # No number of digits would show that it cancels exactly.
     if any(node.is_gated for node in integrand.atoms(Applied)):
         back = {second: first for first, second in _SECOND.items()}
         terms = _multiplied_out(_in_components(integrand), ((u, v), tuple(back)))
@@ -55,6 +53,8 @@ def mean(integrand: sp.Expr, where: Where, digits: int) -> Estimate:
         if not integrand.is_Add:
             raise AccuracyError("the quadrature cannot separate u from v in this integrand") from None
         return total(mp, (mean(term, where, digits) for term in integrand.args))
+    if where[1:] == (where[0], 1) and integrand.xreplace({v: u}) == 0:
+        return Estimate(mp.zero)  # No number of digits would show that it cancels exactly.
     return total(mp, (_product(f, g, where, digits) for f, g in terms))
 
 
@@ -80,6 +80,8 @@ def _single(f: Function, variance: Fraction, digits: int) -> Estimate:
     mp = context(digits + SPARE)
     if f.infinite:
         return Estimate(mp.convert(f.infinite))
+    if not variance and f.jumps_at_zero and not any(place == 0 for place, _, _ in f.deltas):
+        return _single(f, Fraction(1, 10 ** (2 * (digits + SPARE))), digits)  # The limit from above.
     try:
         parts = [(unit, gaussian.mean(f.maker(part), mp.convert(variance), digits)) for part, unit in _parts(f)]
     except Diverges:
