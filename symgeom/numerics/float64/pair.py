@@ -150,6 +150,7 @@ def _one_spike(z: Array, order: Array, weight: Array, other: Profile, angle: Ang
     factor = size / angle.sin**order
     value = factor * np.bincount(row, panels, z.size).reshape(z.shape)
     error = abs(factor) * (other.error + 4 * EPS * other.peak) * (2 + abs(z) * angle.sin) ** order
+    error = np.where(angle.is_zero & (order > 0), np.inf, error)  # On a jump it has no limit.
     # The scale leaves out the powers of the angle, which cancel where the other function is smooth.
     scale = abs(value) + abs(size) * other.peak
     return times_power_of_two(np.array([value, error + EPS * z * z * abs(value), scale]), other.shift)

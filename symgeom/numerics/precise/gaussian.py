@@ -16,6 +16,8 @@ from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.precise.panels import Maker, Resolved, resolve
 
 _MAX_EDGE_PAIRS = 40_000
+# Decades from c = ±1 at which a mean that diverges there is seen to grow.
+_APPROACH = 20
 
 
 def mean(make: Maker, q: mpf, digits: int) -> tuple[mpf, mpf]:
@@ -68,12 +70,26 @@ def pair(
         raise AccuracyError("the integrand oscillates too fast, or is too singular, for a two-point quadrature")
     if not (f.panels or f.deltas) or not (g.panels or g.deltas):
         return mp.zero, mp.zero
+    if not gap and (order := max(_sharpest_on_edge(f, g, side), _sharpest_on_edge(g, f, side))):
+        # Whether a jump lies under this derivative of a delta, only the approach to c = ±1 shows.
+        (near, _), (nearer, error) = (
+            pair(make_f, make_g, q1, q2, one_minus_c or step, one_plus_c or step, _APPROACH * (order + 2))
+            for step in (mp.mpf(10) ** -_APPROACH, mp.mpf(10) ** (-2 * _APPROACH))
+        )
+        if abs(nearer) > 1000 * (abs(near) + error):
+            return mp.sign(nearer) * mp.inf, mp.zero
     variance = gap * (2 - gap) / (1 - gap)
     sharpness = 1 / mp.sqrt(min(variance, 1)) if variance else 1
     f_size, g_size = (h.size + mp.fsum(abs(w) * sharpness ** (n + 0.5) for _, n, w in h.deltas) for h in (f, g))
     total = _edge_sum(f, g, side, variance, mp.mpf(f_size), mp.mpf(g_size), digits + 3)
     error = f_size * g.error + g_size * f.error + f_size * g_size * mp.mpf(10) ** -(digits + 2)
     return mp.mpf(total) / mp.sqrt(2 * mp.pi * (1 - gap)), mp.mpf(error) * min(1 / mp.sqrt(1 - gap), 50)
+
+
+def _sharpest_on_edge(f: Resolved, g: Resolved, side: int) -> int:
+    """The highest order of a delta of f at which g may jump."""
+    edges = {*(z for z, _, _ in g.deltas), *(z for p in g.panels for z in (p.lo, p.hi))}
+    return max((order for z, order, _ in f.deltas if side * z in edges), default=0)
 
 
 def _edge_sum(f: Resolved, g: Resolved, side: int, variance: mpf, f_size: mpf, g_size: mpf, digits: int) -> mpf:
