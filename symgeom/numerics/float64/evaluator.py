@@ -127,7 +127,8 @@ class Evaluator:
         if not is_good.all():
             if (is_huge := ~is_good & np.isinf(result[0])).any():
                 self._refuse(AccuracyError, "is beyond the range of float64 (evalf can give it)", at, is_huge)
-            reason = "its terms cancel" if self.law.can_cancel else "the integrand oscillates, cancels or is singular"
+            reason = "the integrand oscillates, cancels or is singular"
+            reason = "its terms cancel, or it is not real" if self.law.can_cancel else reason
             self._refuse(AccuracyError, f"cannot be computed to {self.law.tolerance:g} ({reason})", at, ~is_good)
             result[0][~is_good & ~(is_huge & (result[0] > 0) & (self.law.kind is Kind.ONE_POINT))] = np.nan
         return result[0]

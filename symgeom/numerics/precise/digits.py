@@ -18,6 +18,8 @@ MAX_DIGITS = 1000
 _GUARD = 7
 # In roundings.
 _JITTER = 1000
+# At the highest precision, rounding leaves no imaginary part as large as this.
+_ROUNDED = 1e-6
 
 
 class Unresolved(AccuracyError):
@@ -53,7 +55,7 @@ class _Jittered:
     """mpmath with every result moved at random within its error. The scatter of a few runs shows what survives."""
 
     def __init__(self, digits: int, parameters: list[Fraction], given: Iterable[mpf]) -> None:
-        self._seen = list(given)
+        self._seen, self.imaginary = list(given), 0
         self._mp, self._digits, self._random = context(digits + 5), digits, random.Random(0)
         self._mean, self._pair = cache(mean), cache(pair)
         self._bound = cache(lambda make: lambda mp: make(mp, *(exact(mp, value) for value in parameters)))
@@ -61,11 +63,18 @@ class _Jittered:
 
     def __getattr__(self, name: str) -> Callable[..., mpf]:
         def function(*arguments: mpf) -> mpf:
-            value = self._mp.re(getattr(self._mp, name)(*map(self.shrunk, arguments)))
+            value = self.real(getattr(self._mp, name)(*map(self.shrunk, arguments)))
             size = self._mp.Phi(max(arguments[:2])) if name == "Phi2" else abs(value)
             return self._moved(value, size * self._mp.eps * _JITTER)
 
         return function
+
+    def real(self, value: mpf) -> mpf:
+        """An imaginary part counts as an error. If rounding made it, more digits make it small."""
+        if imaginary := abs(self._mp.im(value)):
+            self.imaginary = max(self.imaginary, imaginary)
+            return self._moved(self._mp.re(value), imaginary)
+        return self._mp.re(value)
 
     @property
     def pair_count(self) -> int:
@@ -162,7 +171,7 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
     )
     bound = None
     for route, ceiling in routes:
-        scatter = partial(_scatter, law, route, at)
+        scatter = partial(_scatter, law, route, at, None if route is branch.closed else ceiling)
         try:
             # A rough quadrature shows how large the integrand is, which the terms of a closed form do not.
             if law.signed and bound is not None and bound <= scatter(12)[1] / 10 ** (2 * digits + 8):
@@ -182,13 +191,18 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
     raise failure
 
 
-def _scatter(law: Law, route: Callable[..., mpf], at: Mapping[str, Fraction], working: int) -> tuple[mpf, mpf]:
+def _scatter(
+    law: Law, route: Callable[..., mpf], at: Mapping[str, Fraction], last: int | None, working: int
+) -> tuple[mpf, mpf]:
+    """A value and its error. At the `last` precision to be tried, a large imaginary part is no rounding."""
     mp = context(working + 5)
     given = {name: exact(mp, value) for name, value in at.items()}
     arithmetic = _Jittered(working, [at[name] for name in law.parameters], given.values())
     is_jittered = law.can_cancel or any(route is branch.closed for branch in law.branches)
     runs = ({name: arithmetic.shrunk(x) for name, x in given.items()} if is_jittered else given for _ in range(4))
-    first, *others = (mp.mpf(route(arithmetic, **run)) for run in runs)
+    first, *others = (mp.mpf(arithmetic.real(route(arithmetic, **run))) for run in runs)
+    if working == last and arithmetic.imaginary > _ROUNDED:
+        raise UndefinedError(f"{law.name} is not real here: a root, a logarithm or an arc leaves its domain")
     if mp.isnan(first) or (
         mp.isinf(first) and arithmetic.pair_count > 1
     ):  # An infinite term may cancel against another.
