@@ -30,6 +30,8 @@ class Reduction:
         self.infinite: dict[sp.Dummy, str] = {}
         # Whether some mean was written as a sum of others, which may cancel.
         self.has_split = False
+        # Why a result is NaN.
+        self.no_value = "it divides by a mean that is 0"
         self._node, self._mean = cache(self._reduced_node), cache(self._reduced_mean)
 
     def __call__(self, expr: sp.Expr, rule: Rule | None) -> sp.Expr:
@@ -41,6 +43,15 @@ class Reduction:
             return self._integrands.value(node)
         if isinstance(node, Mean):
             inner = {part: self._node(part, rule) for part in outermost(node.integrand, Mean, Rate, At)}
+            try:
+                inner |= {
+                    part: self._node(part, rule)
+                    for part in outermost(node.integrand, Mean, Applied)
+                    if not part.free_symbols & {u, v}
+                }
+            except Outside as error:  # As for φ′(a·u) at a = 0, which leaves the other cases their values.
+                self.no_value = str(error)
+                return sp.nan
             return self._mean(node.integrand.xreplace(inner), tuple(self(part, rule) for part in node.args[1:]))
         form = self(node.args[0], rule)
         if isinstance(node, At):

@@ -64,7 +64,7 @@ def solve(
 def _parts(expr: sp.Expr, reduction: Reduction, max_size: float, is_relative: bool) -> tuple[Part, ...]:
     base, has_rates = reduction(expr, None), expr.has(Rate)
     if base.has(sp.nan, sp.zoo):
-        return (Part(sp.true, sp.nan, reason="it divides by a mean that is 0"),)
+        return (Part(sp.true, sp.nan, reason=reduction.no_value),)
     if infinite := _infinite(base, reduction):
         return (infinite,)
     guards = list(_guards(base, reduction))
@@ -87,6 +87,8 @@ def _parts(expr: sp.Expr, reduction: Reduction, max_size: float, is_relative: bo
     is_signed = is_simple and (has_rates or not all(mean.is_definite for mean in means))
     can_cancel = not is_simple or not (is_signed or len(means) < 2 or _is_definite(base))
     part = Part(sp.true, integrated(forms[0], max_size), tuple(dict.fromkeys(forms)), (), is_signed, can_cancel)
+    if part.is_closed and part.expr.has(sp.I):
+        return (*guards, Part(sp.true, sp.nan, reason="it is not real"))
     if not has_rates and any(mean.is_pair and mean.has_deltas for mean in means):  # Its norm is infinite: no scale.
         part = replace(part, signed=False, can_cancel=can_cancel or not part.is_closed)
     squares = _squares(expr, reduction) if is_product else ()
@@ -193,6 +195,9 @@ def vanishes(definition: Definition, values: Mapping[sp.Symbol, sp.Expr]) -> boo
     """Whether the formula is shown to be exactly 0 at these values: by symmetry, by supports that do not meet, or by
     its closed form."""
     parameters = {symbol: value for symbol, value in values.items() if symbol in definition.parameters}
+
+    if definition.expr.xreplace(parameters).has(sp.nan, sp.zoo):
+        return False
 
     def at_values(parts: tuple[Part, ...], reduction: Reduction) -> tuple[Part, ...]:
         if reduction.case.condition.xreplace(parameters) == sp.false:

@@ -34,6 +34,7 @@ class BlockLaw(Formula):
     def __init__(self, definition: Definition, names: tuple[sp.Symbol, ...] = ()) -> None:
         super().__init__(definition)
         # The functions of one module share their parameters, so each has them all.
+        self._computed = []  # Its variances and correlations are those of a network.
         self._names, self._shared = names, tuple(name for name in names if name.name not in symbols.ARGUMENTS)
 
     def _plan(self, solutions: list[Solution]) -> Plan:

@@ -215,3 +215,52 @@ def test_evalf_finds_a_narrow_bump(place, decades):
     bumped = sg.expect(f"tanh(sigmoid(x)^3 + exp(-1e{2 * decades}*(x - {place})^2)*tanh(x))")
     added = bumped.evalf(decades + 9, q=1) - sg.expect("tanh(sigmoid(x)^3)").evalf(decades + 9, q=1)
     assert agrees(added, 10.0**-decades * shape * stats.norm.pdf(at), 7)
+
+
+@pytest.mark.parametrize("phi", ["relu", "2*tanh(x)"])
+@pytest.mark.parametrize(
+    "text", ["sqrt(1 - chi0) + 1", "log(1 - chi0)", "asin(chi0)", "(1 - chi0)^(1/3)", "sqrt(-chi0)"]
+)
+def test_what_is_not_real_has_no_value(phi, text):
+    formula = sg.derive(phi).formula(text)
+    for evaluate in (formula, lambda **at: formula.evalf(10, **at)):
+        with pytest.raises(sg.SymgeomError, match="not real"):
+            evaluate(q=5)
+
+
+@pytest.mark.parametrize("phi", ["gelu", "tanh"])
+def test_an_angle_stays_real_next_to_the_end_of_its_domain(phi):
+    angle = sg.derive(phi).formula("acos(psi)")
+    assert 0.5 < angle(q=1, c=1 - 2.0**-50) * 2**24.5 < 2
+    assert angle(q=1, c=0.5) == near(np.arccos(sg.derive(phi).psi(q=1, c=0.5)), rel=1e-11)
+
+
+@pytest.mark.parametrize("phi", ["erf", "tanh"])
+def test_what_is_put_in_must_be_a_variance_or_a_correlation(phi):
+    laws = sg.derive(phi)
+    doubled, lowered = laws.psi.subs(c=2 * laws.psi), laws.psi.diff("c").subs(q=laws.chi0 - 0.1)
+    assert doubled(q=1, c=0.2) == near(laws.psi(q=1, c=2 * laws.psi(q=1, c=0.2)), abs=1e-11)
+    assert laws.psi.subs(c=laws.psi)(q=1, c=[-1, 1]) == near(np.array([-1, 1]), abs=1e-11)
+    for formula in (doubled, lowered):
+        for evaluate in (formula, formula.lambdify(), formula.evalf):
+            with pytest.raises(sg.UndefinedError, match="put in"):
+                evaluate(q=0.01, c=0.9)
+    for values in ({"c": 2}, {"q1": -1}):
+        with pytest.raises(sg.UndefinedError, match="put in"):
+            laws.kernel.subs(**values)
+
+
+def test_a_derivative_of_a_delta_on_a_jump_diverges_at_equal_inputs():
+    laws = sg.derive("selu")
+    assert laws.formula("E[phi'''(u)*phi'(v)]").evalf(10, q=1, c=1) == -np.inf
+    with pytest.raises(sg.AccuracyError):
+        sg.derive("relu(x) + tanh(x)").formula("E[phi'''(u)*phi'(v)]")(q=1, c=1)
+    on_a_kink = laws.formula("E[phi'''(u)*phi(v)]")
+    assert agrees(on_a_kink.evalf(10, q=1, c=1), on_a_kink.evalf(10, q=1, c="0." + "9" * 24), 9)
+
+
+def test_a_coefficient_of_zero_takes_the_value_from_that_case_alone():
+    slope = sg.derive("relu").formula("E[phi'(a*u)]")
+    assert slope(q=1, a=-2) == 0.5 and sg.derive("erf").formula("E[u^2*phi(m)]")(q=2, m=30) == 2
+    with pytest.raises(sg.UndefinedError, match="no one value at 0"):
+        slope(q=1, a=0)
