@@ -66,11 +66,13 @@ def tailor(
     phi: str, settings: list[str], method: str, depth: int | None, style: str | None, output: Path | None, **target: str
 ) -> None:
     """Shift and scale PHI for a deep plain network."""
+    from symgeom.special import plain_numbers
+
     laws = read_laws(phi, settings)
     made = sg.tailor(laws, method, depth, **target)
     if (chosen := common.chosen_style(style, output)) not in common.PAGES:
         return common.emit(made.code(chosen), output)
-    fields = {"method": made.method, **made.constants, "tailored": str(made.activation.shown)}
+    fields = {"method": made.method, **made.constants, "tailored": str(plain_numbers(made.activation.shown))}
     return show(made.document, lambda: describe(laws) | fields, style, output)
 
 

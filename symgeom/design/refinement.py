@@ -20,6 +20,7 @@ from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import MAX_DIGITS, fraction
 
 FLOAT_DIGITS = 15
+_ROUNDING = 10.0**-FLOAT_DIGITS
 _DIGITS_OF_MULTIPLE = 5  # that float64 gives
 _GUARD = 2
 # For a second quadrature, where an integrand is far larger than its mean.
@@ -58,8 +59,8 @@ def settled(system: System, found: Place, digits: int | None) -> list[mpmath.mpf
 
 def _simple(system: System, found: Place, digits: int) -> list[mpmath.mpf]:
     """A value that stays below the errors is 0."""
-    is_tiny = np.abs(found.point) < 1000 * TINY * found.leverage
-    units = np.where(is_tiny, TINY * found.scales, np.abs(found.point))
+    is_tiny = np.abs(found.point) < TINY * found.leverage
+    units = np.where(is_tiny, _ROUNDING * found.scales, np.abs(found.point))
     if digits == FLOAT_DIGITS and _lost(found, units) <= _MOST_LOST:
         mp = _context(found, units, digits)
         step = _checked(system, found, list(map(mp.mpf, found.point)), units, _NEAR, mp)
@@ -67,7 +68,7 @@ def _simple(system: System, found: Place, digits: int) -> list[mpmath.mpf]:
             return [mp.mpf(value) - change for value, change in zip(found.point, step, strict=True)]
     point = _polished(system, found, found.point, units, digits)
     is_zero = is_tiny & np.array(
-        [abs(value) / unit < 10.0**-FLOAT_DIGITS for value, unit in zip(point, units, strict=True)]
+        [abs(value) / unit < _ROUNDING for value, unit in zip(point, units, strict=True)]
     )
     if (is_tiny & ~is_zero).any():
         units = np.where(is_zero, units, np.abs(np.array(point, float)))
@@ -150,7 +151,7 @@ def _checked(
     for digits in (mp.dps, mp.dps + _SPARE):
         residual, error = _by_quadrature(system, point, digits, mp)
         step, doubt = mp.matrix(found.inverse) * residual, mp.matrix(np.abs(found.inverse)) * error
-        if all(doubt[k] <= min(allowed / 2, TINY * 10) * unit for k, unit in enumerate(units)):
+        if all(doubt[k] <= min(allowed / 2, _ROUNDING * 10) * unit for k, unit in enumerate(units)):
             break
     if not all(abs(step[k]) + doubt[k] <= allowed * unit for k, unit in enumerate(units)):
         return None
@@ -158,7 +159,7 @@ def _checked(
     left = residual - mp.matrix(found.jacobian) * step
     return (
         step
-        if all(abs(value) <= min(allowed, TINY) * size for value, size in zip(left, found.size, strict=True))
+        if all(abs(value) <= min(allowed, _ROUNDING) * size for value, size in zip(left, found.size, strict=True))
         else None
     )
 

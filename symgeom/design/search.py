@@ -24,8 +24,8 @@ _FIRST_STEP, _LONGEST_STEP, _SHORTEST_STEP = 1.0, 2.0, 0.02
 _ARRIVED = 1e-7
 # Of its size: a residual that is left by the errors of the means alone.
 HOLDS = 1e-11
-# Of a unit step: a smaller value may be 0.
-TINY = 1e-15
+# Of its leverage: a smaller value may be 0.
+TINY = 1e-12
 # An unknown with a smaller part in a direction does not move along it.
 _INVOLVED = 1e-6
 # Of its size: a condition with a smaller slope would ask for a step that overflows.
