@@ -14,6 +14,7 @@ from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
 from symgeom.networks.fixed.edge import CriticalCurve, CriticalPoint, Stretch, critical_curve
+from symgeom.networks.fixed.survey import survey
 from symgeom.networks.inputs import MAX_DEPTH, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.numerics.float64.floats import Array
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     import torch
 
 Model = TypeVar("Model", bound="torch.nn.Module")
-# Round values of q, from which one is chosen.
-_VARIANCES = np.array([float(f"{digits}e{power}") for power in range(-8, 8) for digits in (1, 1.5, 2, 3, 5, 7)])
+# The choice is among round values of q: across the scales of φ, and at least so many decades each way from 1.
+_ROUND, _DECADES = (1, 1.5, 2, 3, 5, 7), 8
 # Finite layers scatter q, so a point should be stable at this many times more and less.
 _MARGIN = 2
 # Without a stable point, an error in q may grow by this factor through the whole network.
@@ -31,7 +32,9 @@ _MOST_DRIFT = 1.5
 # A layer's nonlinearity is Var[φ′]/E[φ′²]. At 2/depth, two inputs close in by a factor of order 1 through the network.
 _NONLINEARITY, _MOST_NONLINEAR = 2, 0.2
 # Among points that are about as near that aim, one with q near 1 is taken.
-_PULL_TO_ONE = 0.1
+_PULL_TO_ONE = 0.2
+# E[φ′²]²/E[φ′⁴] is the share of the neurons that carry the gradient. At this, its median halves in 50 layers of 512.
+_LEAST_SHARE = 0.1
 
 _CODE = {
     "torch": """\
@@ -157,29 +160,32 @@ def _no_point(reason: str) -> UndefinedError:
 
 def _chosen(curve: CriticalCurve, stretches: list[Stretch], depth: int) -> tuple[CriticalPoint, bool]:
     """The point whose nonlinearity best suits the depth: among the safely stable ones, if there are any."""
+    laws, layer = curve.laws, Layer(curve.laws, NO_TABLES, strict=False)
+    small, large = sorted(survey(laws.chi1).decades.values())
+    powers = range(min(small, -_DECADES), max(large, _DECADES))
     middles = [math.sqrt(lo * hi) for lo, hi in (stretch.q for stretch in stretches) if 0 < lo < hi < math.inf]
-    variances = np.union1d(_VARIANCES, middles)
+    q = np.union1d([float(f"{digits}e{power}") for power in powers for digits in _ROUND], middles)
+    q = q[_is_inside(q, [stretch.q for stretch in stretches])]
+    with np.errstate(all="ignore"):
+        gain = layer.gain(q)
+        first, fourth = (layer.one_point(laws.formula(f"E[phi'(u)^{power}]"), q) for power in (1, 4))
+        # A slope of 1 at q may hide a runaway from a little further up.
+        above = (layer.activity(_MARGIN * q) - layer.activity(q)) / ((_MARGIN - 1) * q)
+        stays = np.maximum(np.abs(layer.activity_rate(q)), above) / gain <= _MOST_DRIFT ** (1 / depth)
+        is_spread = gain**2 / fourth >= _LEAST_SHARE
+        nonlinearity, aim = np.maximum(1 - first**2 / gain, 1e-12), min(_NONLINEARITY / depth, _MOST_NONLINEAR)
+    cost = np.abs(np.log(nonlinearity / aim)) + _PULL_TO_ONE * np.abs(np.arcsinh(np.log(q) / 2))
     stable = [stretch.q for stretch in stretches if stretch.stable]
     marginal = {point.q for point in curve.marginal_points}
     safe = [(lo * _MARGIN ** (lo in marginal), hi / _MARGIN ** (hi in marginal)) for lo, hi in stable]
-    layer = Layer(curve.laws, NO_TABLES, strict=False)
-    for spans in (safe, stable, [stretch.q for stretch in stretches]):
-        q = variances[_is_inside(variances, spans)]
-        if not len(q):
-            continue
-        with np.errstate(all="ignore"):
-            gain = layer.gain(q)
-            nonlinearity = 1 - layer.one_point(curve.laws.formula("E[phi'(u)]"), q) ** 2 / gain
-            aim = min(_NONLINEARITY / depth, _MOST_NONLINEAR)
-            cost = np.abs(np.log(np.maximum(nonlinearity, 1e-12) / aim)) + _PULL_TO_ONE * np.abs(np.log(q))
-            # A slope of 1 at q may hide a runaway from a little further up.
-            above = (layer.activity(_MARGIN * q) - layer.activity(q)) / ((_MARGIN - 1) * q)
-            drift = np.maximum(np.abs(layer.activity_rate(q)), above) / gain
-            is_good = np.isfinite(cost) & (drift <= _MOST_DRIFT ** (1 / depth))
-        if is_good.any():
+    for spans in (safe, stable, [(0, math.inf)]):
+        if (is_good := stays & is_spread & np.isfinite(cost) & _is_inside(q, spans)).any():
             best = q[is_good][np.argmin(cost[is_good])]
             return curve.point(best), bool(_is_inside(best, stable))
-    raise _no_point(f"wherever the gradient is kept, the variance runs away within {depth} layers")
+    fault = f"the variance runs away within {depth} layers"
+    if stays.any():
+        fault = f"fewer than 1 neuron in {1 / _LEAST_SHARE:g} carries it" + f", or {fault}" * (not stays.all())
+    raise _no_point(f"wherever the gradient is kept, for q from 1e{powers[0]} to 1e{powers[-1] + 1}, {fault}")
 
 
 def _is_inside(variances: Array, spans: list[tuple[float, float]]) -> Array:

@@ -10,11 +10,11 @@ from symgeom.activation.reading.parser import parse, sides
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
 from symgeom.arguments import Kind, violations
 from symgeom.errors import ArgumentError
-from symgeom.gaussian.language import PHI, Applied, Mean
+from symgeom.gaussian.language import PHI, Applied, Mean, outermost
 from symgeom.laws.definitions import coordinate_definitions
 from symgeom.laws.formula import Number
 from symgeom.laws.laws import Laws
-from symgeom.laws.texts import read_assumption, read_formula
+from symgeom.laws.texts import law, read_assumption, read_formula
 from symgeom.symbols import ARGUMENTS, activity, bias_var, c, distance, overlap, parameter, q, q1, q2, weight_var
 
 MAX_UNKNOWNS = 12
@@ -70,7 +70,7 @@ def read_problem(laws: Laws, texts: str | Iterable[str], given: Mapping[str, Num
     used |= set(laws.activation.parameters)
     if stray := sorted(map(str, numbers.keys() - used - set(ARGUMENTS.values()))):
         raise ArgumentError(f"unknown argument {stray[0]}; the conditions have {', '.join(sorted(map(str, used)))}")
-    ties = _ties(used, set(numbers))
+    ties = _ties(used | _implied(conditions, used, set(numbers)), set(numbers))
     known = numbers | {symbol: value.xreplace(numbers) for symbol, value in ties.items() if symbol not in numbers}
     conditions += [Condition(f"{s} = {value}", s, value) for s, value in ties.items() if s in numbers]
     conditions = [one for one in conditions if one.residual.has(Mean, Applied) or one.residual.xreplace(known) != 0]
@@ -120,6 +120,15 @@ def _side(text: str, laws: Laws) -> sp.Expr:
         return read_formula(text, laws.parameters).expr
     except ArgumentError:  # Names without a mean are no formula, but they may be unknowns.
         return parse(text, ARGUMENTS)
+
+
+def _implied(conditions: list[Condition], used: set[sp.Symbol], given: set[sp.Symbol]) -> set[sp.Symbol]:
+    """Beside an activity, what is missing from ψ is the overlap and from ξ the distance, unless c itself is named."""
+    residuals = sp.Tuple(*(one.residual for one in conditions))
+    outside = residuals.xreplace({mean: sp.Dummy() for mean in outermost(residuals, Mean)}).free_symbols
+    if {q, c} <= used and activity in given | outside and not (given | outside) & {q, c, overlap, distance}:
+        return {distance if residuals.has(law("xi").expr) else overlap}
+    return set()
 
 
 def _ties(used: set[sp.Symbol], given: set[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:

@@ -67,9 +67,7 @@ def _simple(system: System, found: Place, digits: int) -> list[mpmath.mpf]:
         if step is not None:
             return [mp.mpf(value) - change for value, change in zip(found.point, step, strict=True)]
     point = _polished(system, found, found.point, units, digits)
-    is_zero = is_tiny & np.array(
-        [abs(value) / unit < _ROUNDING for value, unit in zip(point, units, strict=True)]
-    )
+    is_zero = is_tiny & np.array([abs(value) / unit < _ROUNDING for value, unit in zip(point, units, strict=True)])
     if (is_tiny & ~is_zero).any():
         units = np.where(is_zero, units, np.abs(np.array(point, float)))
         point = _polished(system, found, point, units, digits)

@@ -33,7 +33,8 @@ class Root(Mapping[str, float]):
     """The value of each unknown, by name. It is also an activation: φ with these values."""
 
     def __init__(self, system: System, point: Sequence[mpmath.mpf], digits: int | None) -> None:
-        self._system, self._point, self._digits = system, point, max(digits or 0, FLOAT_DIGITS)
+        self._system, self._digits = system, max(digits or 0, FLOAT_DIGITS)
+        self._point = dict(zip(system.problem.unknowns, (sp.Float(v, self._digits + 5) for v in point), strict=True))
         values = (float(value) if digits is None else Digits.of(value, digits) for value in point)
         self._values = dict(zip(system.problem.names, values, strict=True))
 
@@ -62,8 +63,7 @@ class Root(Mapping[str, float]):
     @cached_property
     def exact(self) -> dict[str, sp.Expr]:
         """The SymPy value of each unknown for which one is found. It may be empty."""
-        values = (sp.Float(value, self._digits + 5) for value in self._point)
-        return exact_values(self._system, dict(zip(self._system.problem.unknowns, values, strict=True)), self._digits)
+        return exact_values(self._system, self._point, self._digits)
 
 
 class Roots(Displayed, list[Root]):

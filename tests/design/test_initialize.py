@@ -29,12 +29,22 @@ def test_a_slope_of_one_is_not_taken_for_stability():
     assert path.activity[-1] < 2 * path.activity[0]
 
 
+def test_the_point_follows_the_units_of_x():
+    assert sg.initialize("tanh(1e7*x)", 50).q == near(1e-14 * sg.initialize("tanh", 50).q, rel=0.6)
+
+
 def test_a_deeper_network_gets_a_more_linear_point():
     assert sg.initialize("tanh", 5).q > sg.initialize("tanh", 50).q > sg.initialize("tanh", 5000).q
 
 
 @pytest.mark.parametrize(
-    ("phi", "words"), [("softplus", "negative bias.*tailor"), ("relu2", "runs away"), ("sign", "infinite")]
+    ("phi", "words"),
+    [
+        ("softplus", "negative bias.*tailor"),
+        ("relu2", "runs away"),
+        ("sign", "infinite"),
+        ("tanh(x) + 3", "1 neuron in 10"),
+    ],
 )
 def test_no_good_point(phi, words):
     with pytest.raises(sg.UndefinedError, match=words):

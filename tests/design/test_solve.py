@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -71,6 +72,13 @@ def test_two_point_conditions():
     assert dict(root) == near({"activity": point.activity, "overlap": point.overlap}, rel=1e-11)
     [root] = sg.solve("x", "kernel = E[phi(u)^2]/4", q1=1, q2=4)
     assert dict(root) == {"c": 0.125}
+
+
+@pytest.mark.parametrize(("law", "unknown"), [("psi", "overlap"), ("xi", "distance")])
+def test_the_unknown_is_the_argument_that_the_law_lacks(law, unknown):
+    layer = {"weight_var": 2, "bias_var": 0.1, "activity": 1}
+    [root] = pickle.loads(pickle.dumps(sg.solve("relu", f"{law} = 0.4", **layer)))
+    assert list(root) == [unknown] and sg.derive("relu")[law](**layer, **root) == near(0.4, rel=1e-12)
 
 
 def test_a_root_on_the_edge_of_its_range_and_more_conditions_than_unknowns():
