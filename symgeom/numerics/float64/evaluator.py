@@ -180,7 +180,11 @@ class Evaluator:
         if len(self._means) < _MOST_KEPT:
             self._means[key] = means
         means.foresight, means.uses_tables, means.varying = self._foresight, by_table, varying
-        return with_error(route, means, at, self.forecast.c_is_exact)
+        means.is_infinite = False
+        result = with_error(route, means, at, self.forecast.c_is_exact)
+        if np.any(means.is_infinite):
+            result[1, means.is_infinite & np.isinf(result[0])] = 0
+        return result
 
     def _limit(self, branch: Branch, at: Point) -> tuple[Array, Array]:
         """A value that settles is the limit; one that keeps falling is 0, and one that keeps growing is infinite."""

@@ -59,6 +59,8 @@ def _of_rounded(method: Callable[..., Ball]) -> Callable[..., Ball]:
                 moved = [*mids[:index], mids[index] + np.where(is_vague, ball.rad, 0), *mids[index + 1 :]]
                 change = np.abs(method(self, *makers, *moved).mid - found.mid)
                 found = Ball(found.mid, found.rad + np.where(is_vague, change, 0))
+        if (is_infinite := np.isinf(found.mid)).any():
+            self.is_infinite = self.is_infinite | is_infinite & (found.rad == 0)
         return found
 
     return mean
@@ -74,6 +76,7 @@ class Means(Balls):
     def __init__(self, forecast: Forecast, parameters: Mapping[str, float | None]) -> None:
         self.forecast, self.foresight, self.uses_tables = forecast, 1.0, True
         self.varying: dict[str, Array] = {}
+        self.is_infinite: Array | bool = False  # where a mean was so exactly, as when deltas meet, and not by overflow
         self._parameters = list(parameters.values())
         self._one_point = cache(partial(OnePoint, parameters=self._parameters))
         self._functions: dict[Maker, Function] = {}
