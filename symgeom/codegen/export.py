@@ -47,12 +47,14 @@ _TRACED_TOLERANCE = 1e-10
 # Traced code must hold this far without help; NumPy code, which has no promise to give NaN, much farther.
 _LEAST_REACH = 1e8
 
+_LAYER = "q, or weight_var, bias_var and activity, with q = weight_var*activity + bias_var"
+_PAIR = "c, or the inputs' overlap or distance"
 _ARGUMENTS = {
-    Kind.ONE_POINT: "q, or weight_var, bias_var and activity, with q = weight_var*activity + bias_var",
-    Kind.OVERLAP: "the correlation c, or the overlap of the inputs",
-    Kind.DISTANCE: "the correlation c, or the distance of the inputs",
-    Kind.TWO_POINTS: "q1, q2 and c for two points; q sets both variances",
-    Kind.INPUTS: "the activity of the inputs, and their overlap or distance",
+    Kind.ONE_POINT: [_LAYER],
+    Kind.OVERLAP: [_LAYER, _PAIR],
+    Kind.DISTANCE: [_LAYER, _PAIR],
+    Kind.TWO_POINTS: ["q1, q2 and c, or q for both"],
+    Kind.INPUTS: ["the activity of the inputs, and their overlap or distance"],
 }
 _PROMISES = {
     "numpy": "Arrays broadcast. Values are right to 1e-12 (xi to 1e-10; psi and the kernels relative to their value at "
@@ -86,8 +88,8 @@ def module(families: Sequence[Family], title: str, target: str) -> str:
     code = bundle(roots, own)
     for name in names:
         function_name(name, {*roots, *code.imported, *dir(builtins), "math", *(n for n in names if n[0] == "_")})
-    kinds = dict.fromkeys(_ARGUMENTS[plan.kind] for plan in plans if plan.kind not in (Kind.OVERLAP, Kind.DISTANCE))
-    intro = f"Arguments are keywords: {'; '.join(kinds) or _ARGUMENTS[Kind.ONE_POINT]}. {text.promise}"
+    kinds = dict.fromkeys(words for plan in plans for words in _ARGUMENTS[plan.kind])
+    intro = f"Arguments are keywords: {'; '.join(kinds)}. {text.promise}"
     paragraphs = (f"Mean-field laws of {docstring_text(title)}, derived by symgeom.", intro)
     imports = sorted({"import math", *code.imports}, key=lambda line: (line.startswith("from"), line))
     head = '"""' + "\n\n".join(textwrap.fill(paragraph, LINE_LENGTH - 4) for paragraph in paragraphs) + '\n"""'
@@ -149,15 +151,18 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     records = [*generator.records]
     if hosted:
         records.append(f"{_table('_HOSTED', hosted)}\n_ON_HOST = lambda *arguments: {target}_host(_HOSTED, *arguments)")
-    call = f"lambda name, /, **at: traced_value({target.upper()}, _LAWS[name], at)"
+    call = f"traced_value({target.upper()}, _LAWS[name], at)"
+    glue = f"_evaluate = lambda name, /, **at: {call}"
     heading = "# The closed forms, by name and then by the variables of a derivative.\n" * bool(table)
     named = [function for function in generator.functions if function[4:].partition("(")[0] in table.values()]
     others = _in_reading_order([f for f in generator.functions if f not in named], [family[()] for family in families])
-    formulas = [*named, heading + _table("_FORMS", table, zeros), *others]
+    listing = heading + _table("_FORMS", table, zeros)
+    formulas = [*named, listing, *others] if table else [*others, listing]
     if target == "torch":  # Its compiler cannot read a forward rule from source, so it is told to trace the call.
-        formulas = [re.sub(r"^def (?!_)", "@torch.compiler.allow_in_graph\ndef ", text) for text in formulas]
-        call = f"torch.compiler.allow_in_graph({call})"
-    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}\n_evaluate = {call}")
+        start = "@torch.compiler.allow_in_graph\ndef "
+        formulas = [re.sub(r"^def (?!_)", start, text) for text in formulas]
+        glue = f"\n\n{start}_evaluate(name, /, **at):\n    return {call}"
+    records.append(f"_LAWS = {{law.name: law for law in [\n{''.join(laws)}]}}\n{glue}")
     remark = " What has no safe closed form is computed on the host, with NumPy and SciPy." * bool(hosted)
     return _Text(formulas, records, _PROMISES["traced"] + remark)
 

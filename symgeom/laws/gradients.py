@@ -29,7 +29,7 @@ def derivative_plans(definition: Definition, plan: Plan) -> dict[tuple[str, ...]
     symbols = {python_name(s.name): s for s in (*(ARGUMENTS[name] for name in names), *plan.parameters)}
     if plan.kind is Kind.TWO_POINTS:
         del symbols[q.name]
-    plans = {(): plan}
+    plans: dict[tuple[str, ...], Plan] = {(): plan}
     for order in itertools.chain(*(itertools.combinations_with_replacement(sorted(symbols), n) for n in (1, 2))):
         if not (plan.symmetric and "q2" in order and "q1" not in order):  # For those, the module swaps the inputs.
             variables = sorted((symbols[name] for name in order), key=lambda symbol: symbol == c)  # Deltas come last.

@@ -1,13 +1,15 @@
 """Exported JAX and PyTorch modules, in the real frameworks, against `evalf`."""
 
 import itertools
+import re
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import EFFORT, mp, near, run_module
+from support import EFFORT, ROOT, mp, near, run_module
 
 import symgeom as sg
 
@@ -107,10 +109,39 @@ def test_values_and_derivatives(xp, text, name, at):
         ("elu", "chi0", {"q": 1e-8}),
         ("erf", "derivative_kernel", {"q1": 1e8, "q2": 1e-3, "c": 0.9}),
         ("where(x > a, x, 0)", "chi0", {"q": 0.6, "a": 0.9}),
+        ("Q*x + C*abs(x)", "chi0", {"q": 0.6, "Q": 0.9, "C": 2}),
     ],
 )
 def test_hard_points(text, name, at):
     check(Torch(64), text, name, **at)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "q", "c"),
+    [
+        ("tanh", "derivative_kernel", 1e8, 0.4),
+        ("tanh", "psi", 1e-4, 0.5),
+        ("relu(tanh(x))", "derivative_kernel", 1.3, 0.07),
+        ("relu(tanh(x) - 0.5)", "xi", 1.1, 1 - 2**-34),
+    ],
+)
+def test_derivatives_that_are_far_smaller_than_their_integrands(torch, text, name, q, c):
+    """The last one's second derivative in q has no digits left in float64."""
+    function, law = exported(text, name, "torch"), sg.derive(text)[name]
+    found = torch.func.hessian(lambda v: function(q=v[0], c=v[1]))(torch.tensor([q, c], dtype=torch.float64))
+    assert found[1, 1].item() == near(float(law.diff("c", 2).evalf(12, q=q, c=c)), rel=1e-9)
+    assert found[0, 0].isnan() == (name == "xi")
+
+
+def test_the_slope_of_a_kinked_ntk(torch):
+    text, rng = "relu(tanh(x) - 0.5)", np.random.default_rng(0)
+    q1, c = (torch.tensor(np.append(1.5, rng.uniform(*span, 40)), requires_grad=True) for span in ((1, 2), (-1, 1)))
+    c.data[0] = 1
+    exported(text, "derivative_kernel", "torch")(q1=q1, q2=1.5, c=c).sum().backward()
+    assert c.grad[0] == np.inf and c.grad[1:].isfinite().all() and q1.grad[1:].isfinite().all()
+    for name, tensor in (("q1", q1), ("c", c)):
+        right = sg.derive(text).derivative_kernel.diff(name).evalf(12, q1=q1[1].item(), q2=1.5, c=c[1].item())
+        assert tensor.grad[1].item() == near(float(right), rel=1e-9)
 
 
 @settings(max_examples=4 * EFFORT, deadline=None, derandomize=True)
@@ -155,6 +186,10 @@ def test_a_kernel_matrix_without_a_closed_form(xp):
         (lambda: sg.derive("silu(x1)*x2").chi1, {"weight_var": 1.2, "bias_var": 0.1, "activity": 0.9}),
         (lambda: sg.derive("tanh").chi0.subs(q=2 * sg.derive("softplus").chi0), {"q": 0.7}),
         (lambda: sg.expect("relu(u + m)"), {"q": 0.7, "m": -0.4}),
+        (
+            lambda: sg.Residual(sg.RMSNorm(), sg.Dense("w", 0.1), "relu", sg.Dense(0.2)).laws.psi,
+            {"activity": 0.7, "overlap": 0.3, "w": 1.7},
+        ),
     ],
 )
 def test_any_formula(torch, formula, at):
@@ -193,3 +228,20 @@ def test_what_cannot_be_right_is_nan_or_an_error(torch):
         chi0(q=1, activity=1)
     with pytest.raises(NotImplementedError, match="second"):
         torch.func.grad(torch.func.grad(torch.func.grad(lambda q: chi0(q=q))))(q[0])
+    with pytest.raises(TypeError, match="real"):
+        chi0(q=1j * q)
+
+
+def test_types(torch):
+    chi1, q = exported("relu", "chi1", "torch"), torch.tensor([1e-8, 1e8])
+    assert chi1(weight_var=torch.tensor(2, dtype=torch.float64), q=q).dtype == torch.float32
+    assert exported("erf", "chi0", "torch")(q=q).tolist() == near(sg.derive("erf").chi0(q=q), rel=1e-6)
+    assert run_module(sg.derive("relu").chi0.subs(q=3).code("torch", name="f"))["f"]() == 1.5
+
+
+def test_the_manual_s_training_step(torch):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(encoding="utf-8"), re.S)
+    laws = SimpleNamespace(**{name: exported("relu", name, "torch") for name in ("kernel", "derivative_kernel")})
+    exec(example.replace("import relu_laws", ""), found := {"relu_laws": laws})
+    right = sg.Serial(sg.Dense(2), "relu", sg.Dense(1)).gram(found["X"]).ntk
+    assert found["ntk"].detach().numpy() == near(right, abs=1e-5) and found["X"].grad.isfinite().all()

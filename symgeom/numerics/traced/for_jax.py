@@ -41,7 +41,7 @@ def _cotangents(cotangent: Tensor, *arrays: Tensor, operation: Dot) -> list[Tens
 
 JAX = SimpleNamespace(**vars(jnp), erf=jax.scipy.special.erf, erfc=jax.scipy.special.erfc, widened=_widened)
 JAX.cast, JAX.apply = jnp.astype, lambda operation, *arrays: _LAW.bind(*arrays, operation=operation)
-_LAW = Primitive("symgeom")
+_LAW: Primitive = Primitive("symgeom")
 _LAW.def_impl(partial(_in_float64, jax.jit(_value, static_argnames="operation")))
 _LAW.def_abstract_eval(lambda *a, **_: jax.core.ShapedArray(jnp.broadcast_shapes(*(b.shape for b in a)), a[0].dtype))
 mlir.register_lowering(_LAW, partial(_in_float64, mlir.lower_fun(_value, multiple_results=False)))
