@@ -1,5 +1,7 @@
 """The laws of one activation, and any other mean of it."""
 
+import inspect
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 
 from symgeom.activation.cases import NeedsValues, explore
+from symgeom.activation.distribution import Unbounded
 from symgeom.activation.gated import products
 from symgeom.activation.reading.reader import Activation, read
 from symgeom.display.document import Document
@@ -22,7 +25,7 @@ from symgeom.laws import documents, hermite, narration
 from symgeom.laws.definitions import Definition
 from symgeom.laws.formula import Formula, Number
 from symgeom.laws.texts import LAWS, law, law_name, read_assumption, read_formula, read_integrand
-from symgeom.symbols import q, u, x
+from symgeom.symbols import c, q, q1, q2, u, v, x, x1, x2
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -91,7 +94,9 @@ class Laws:
         >>> sg.derive("relu").hermite(1).expr
         sqrt(q)/2
         """
-        return _formula(hermite.definition(self.activation, n, self.chi0.closed_form))
+        with suppress(Unbounded):  # A root has no n-th derivative for Stein's lemma.
+            return _formula(hermite.definition(self.activation, n, self.chi0.closed_form))
+        return _formula(hermite.definition(self.activation, n, False))
 
     def hermite_coefficients(self, count: int, /, q: "ArrayLike" = 1.0, **parameters: Number) -> "Array":
         """The first `count` Hermite coefficients, from n = 0, along the last axis. Each is right to 1e-12 of √χ0.
@@ -208,7 +213,7 @@ def expect(f: object, assume: str | None = None) -> Formula:
     m**2 + q
     """
     try:
-        definition = _mean_of(read(f))
+        definition = _mean_of(read(f), _argument_names(f))
     except ReadingError as error:
         if not isinstance(f, str | sp.Expr):
             raise
@@ -219,7 +224,23 @@ def expect(f: object, assume: str | None = None) -> Formula:
     return _formula(replace(definition, name="expectation", assumed=assumed))
 
 
-def _mean_of(f: Activation) -> Definition:
+def _argument_names(f: object) -> list[str]:
+    """The first two, of a function that names them."""
+    if isinstance(f, str):
+        head = re.search(r"(?:lambda\s|def\s+\w+\s*\()\s*(\w+)[^,:)]*(?::[^,)]*(?=,))?,\s*(\w+)", f)
+        return list(head.groups()) if head else []
+    if isinstance(f, sp.Lambda):
+        return [symbol.name for symbol in f.variables]
+    with suppress(TypeError, ValueError):
+        return list(inspect.signature(f).parameters)[:2] if callable(f) else []
+    return []
+
+
+def _mean_of(f: Activation, names: list[str]) -> Definition:
+    """Two inputs are the independent ones of a gated unit, unless they are called u and v."""
+    if f.is_gated and sorted(names) == ["u", "v"]:
+        pair = dict(zip((x1, x2), (u, v) if names[0] == "u" else (v, u), strict=True))
+        return replace(Definition.of(Mean(f.expr.xreplace(pair), q1, q2, c)), assumed=f.assumed)
     if f.is_gated:
         return Definition.of(Mean(Applied(PHI, sp.S.Zero, u), q)).for_activation(f)
     return replace(Definition.of(Mean(f.expr.xreplace({x: u}), q)), assumed=f.assumed)

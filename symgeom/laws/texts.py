@@ -66,6 +66,9 @@ def read_formula(text: str, parameters: Collection[str] = ()) -> Definition:
     if text.strip() not in parameters and (name := law_name(text)):
         return law(name)
     names = {name: sp.Symbol(_OTHER_NAMES.get(name, name)) for name in (*LAWS, *_OTHER_NAMES)} | PAPER_NAMES
+    for word in re.findall(r"(\\?\w[\w{}]*)['′]*(?:\\left)?\(", text):
+        if (name := law_name(word)) and word not in parameters:
+            raise ReadingError(f"{name} takes no argument here: write * for a product, or use .subs and .diff")
     written = _in_coordinates(parse(text, _SCOPE | {n: value for n, value in names.items() if n not in parameters}))
     laws = {sp.Symbol(name): law(name) for name in LAWS if written.has(sp.Symbol(name))}
     expr = written.xreplace({symbol: definition.expr for symbol, definition in laws.items()})
@@ -110,6 +113,8 @@ def _own_symbols(expr: sp.Expr) -> sp.Expr:
 def _mean(integrand: sp.Expr) -> sp.Expr:
     names = {symbol.name: symbol for symbol in integrand.free_symbols}
     if "u" not in names and "v" not in names and (other := names.get("x", names.get("z"))) is not None:
+        if other.name == "z" and integrand.has(q):
+            raise ReadingError("beside q, z may be a standard normal: write u, whose variance is q, for sqrt(q)*z")
         integrand = _renamed(integrand, other)
     used = integrand.free_symbols
     if {u, v} <= used and "w" in names:

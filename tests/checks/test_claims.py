@@ -137,7 +137,16 @@ def test_a_quadrature_that_fails_is_inconclusive():
 
 @pytest.mark.parametrize(
     ("key", "claim"),
-    [("chi0", "chi1 = q/2"), ("chi0", "y = q/2"), ("chi0", "b*q"), ("chi0", [1]), (3, "q"), ("chi0", lambda *q: 1)],
+    [
+        ("chi0", sp.LambertW(sp.Symbol("q"))),
+        ("chi0", sp.hyper([1], [2], sp.Symbol("q"))),
+        ("chi0", "chi1 = q/2"),
+        ("chi0", "y = q/2"),
+        ("chi0", "b*q"),
+        ("chi0", [1]),
+        (3, "q"),
+        ("chi0", lambda *q: 1),
+    ],
 )
 def test_a_claim_that_is_not_understood_is_refused(key, claim):
     with pytest.raises(sg.SymgeomError):

@@ -59,6 +59,10 @@ def test_a_step_times_a_delta_is_the_limit_of_smoothed_activations(text, share):
         ("tanh", "E[phi(u*v)]", "sum of products"),
         ("tanh", "E[tanh(u - E[u^2*phi(u)^2])]", "factor inside another"),
         ("tanh", "phi(u)^2", "outside every mean"),
+        ("tanh", "psi(psi)", "takes no argument"),
+        ("tanh", r"\chi_{0}\left(2\right)", "takes no argument"),
+        ("tanh", "psi'(c)", "takes no argument"),
+        ("tanh", "E[phi(sqrt(q)*z)^2]", "standard normal"),
         ("tanh", "chi3", "unknown quantity"),
         ("swiglu", "E[phi'(u)]", "in pairs"),
         ("swiglu", "E[u*phi(u)]", "nowhere else"),
@@ -264,3 +268,22 @@ def test_a_coefficient_of_zero_takes_the_value_from_that_case_alone():
     assert slope(q=1, a=-2) == 0.5 and sg.derive("erf").formula("E[u^2*phi(m)]")(q=2, m=30) == 2
     with pytest.raises(sg.UndefinedError, match="no one value at 0"):
         slope(q=1, a=0)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda u, v: u * v**3,
+        lambda v, u: u * v**3,
+        "lambda u, v: u*v**3",
+        "def f(u: float, v: float): return u*v**3",
+        sp.Lambda(sp.symbols("u v"), sp.Symbol("u") * sp.Symbol("v") ** 3),
+    ],
+)
+def test_a_function_of_u_and_v_is_of_the_correlated_pair(f):
+    assert sg.expect(f)(q1=1, q2=4, c=0.5) == near(12, rel=1e-14)
+
+
+def test_a_hermite_coefficient_of_a_root():
+    expected = gaussian_mean(lambda z: abs(z) ** 1.5 * (z**4 - 6 * z**2 + 3), 1) / np.sqrt(24)
+    assert sg.derive("abs(x)^1.5").hermite(4)(q=1) == near(expected, rel=1e-9)

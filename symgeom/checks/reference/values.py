@@ -13,7 +13,7 @@ from symgeom.checks.reference.differences import derivative
 from symgeom.checks.reference.estimates import Estimate, Number, propagated, total
 from symgeom.checks.reference.functions import written_out
 from symgeom.checks.reference.means import SPARE, mean
-from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
+from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
 from symgeom.gaussian.language import Applied, At, Mean, Rate, outermost
 from symgeom.laws.formula import Formula
 from symgeom.mpfunctions import context
@@ -29,6 +29,13 @@ MEAN_LOSS = 25
 # Exact powers beyond this would be long, to no gain.
 _MAX_EXACT_POWER = 64
 _OTHER_NAMES: dict[str, Callable[..., Number]] = {"Max": max, "Min": min, "Pow": pow}
+
+
+class NoNumbers(SymgeomError):
+    """It says nothing about the point at which it was met."""
+
+    def __init__(self, node: sp.Basic) -> None:
+        super().__init__(f"{str(node)[:60]} cannot be evaluated; a claim may also be a function of mpmath numbers")
 
 
 def integrated(formula: Formula, arguments: Mapping[str, object], digits: int = 30) -> Estimate:
@@ -115,6 +122,8 @@ class Evaluation:
         if isinstance(node, sp.Piecewise):
             return self(next((branch for branch, condition in node.args if self.holds(condition)), sp.nan))
         if not (node.is_Function or node.is_Pow or isinstance(node, sp.Max | sp.Min)):
+            if not node.is_number:
+                raise NoNumbers(node)
             special = {sp.oo: mp.inf, -sp.oo: -mp.inf, sp.zoo: mp.nan, sp.nan: mp.nan}
             return Estimate.rounded(special[node] if node in special else mp.convert(node.evalf(mp.dps)))
         return propagated(lambda *values: self._function(node, values), list(map(self, node.args)))
@@ -126,7 +135,7 @@ class Evaluation:
         if isinstance(node, sp.DiracDelta):
             return Estimate(mp.zero if values[0] else mp.nan)
         if (function := _OTHER_NAMES.get(name) or getattr(mp, name, None)) is None:
-            raise ArgumentError(f"{name} is not a function that has numbers")
+            raise NoNumbers(node)
         value = mp.convert(function(*map(mp.convert, values)))
         return Estimate.rounded(value, mp.Phi(max(values[:2])) * mp.eps * 1000 if isinstance(node, Phi2) else mp.zero)
 
