@@ -58,8 +58,10 @@ class Maps:
         reach = _reach(units, step.after) if step.before.ntk is not None else CLOSE
         for kernels in self.kernels.values():
             own = [unit for unit in units if unit.kernels is kernels]
-            kernels.expect(span_of(np.array([span_of(u.before.activity) for u in own])), pair_count * len(own), reach)
             kernels.most_expanded = _worth_expanding(own) if pair_count else 0
+            # What the series leaves over is no sample of many more to come.
+            count = 0 if len(step.before.activity) <= kernels.most_expanded else pair_count * len(own)
+            kernels.expect(span_of(np.array([span_of(unit.before.activity) for unit in own])), count, reach)
 
     def _serial(self, block: parts.Serial, keeps_mean: bool, values: Values, is_centred: bool) -> partial[SerialMap]:
         """`keeps_mean` says whether the mean of the output matters, and `is_centred` whether LayerNorm follows."""
