@@ -84,6 +84,8 @@ def _far_sign(f: Distribution, side: int, case: Case) -> int:
 
 
 def _sign_of_limit(expr: sp.Expr, side: int) -> int:
+    if any(wave.free_symbols > {x} for wave in expr.atoms(sp.sin, sp.cos)):  # SymPy searches for seconds, in vain.
+        return 0
     try:
         value = growth.far_limit(expr, side)
     except (NeedsValues, UndefinedError):

@@ -27,7 +27,7 @@ from symgeom.gaussian.integrate import expectation
 from symgeom.gaussian.near_parallel import near_parallel
 from symgeom.gaussian.reduction import Reduction
 from symgeom.gaussian.shorten import shortened, size
-from symgeom.gaussian.tails import at_large_variance, degree_in_tails, from_afar, half_moment
+from symgeom.gaussian.tails import at_large_variance, degree_in_tails, from_afar, half_moment, in_tanh
 from symgeom.gaussian.tidy import product
 from symgeom.symbols import ARGUMENTS, x
 
@@ -240,7 +240,7 @@ def _pair_at_large_variance(case: Case, named: Namer, mean: Expectation, length:
 
 def _taylor(f: Distribution, side: int, case: Case, length: int) -> dict[sp.Rational, sp.Expr]:
     """The coefficients of f(side·t)."""
-    return taylor.powers(piece_beside(f, sp.S.Zero, side, case).xreplace({x: side * t}), length)
+    return taylor.powers(in_tanh(piece_beside(f, sp.S.Zero, side, case)).xreplace({x: side * t}), length)
 
 
 def _polynomial(f: Distribution, side: int, case: Case, length: int) -> sp.Expr:

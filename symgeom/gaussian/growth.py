@@ -78,7 +78,7 @@ def _over_square(z: sp.Expr, side: int, case: Case) -> sp.Expr:
         return sp.S.Zero
     if (poly := z.as_poly(x)) is not None:
         signs = (case.sign(poly.nth(n)) * side**n for n in range(poly.degree(), 2, -1))
-        return next((sign * sp.oo for sign in signs if sign), poly.nth(2))
+        return next((sign * sp.oo for sign in signs if sign), sp.factor(poly.nth(2)))
     return far_limit(z / x**2, side)
 
 

@@ -124,10 +124,15 @@ def _integral(integrand: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
     return sp.Integral(elementary(for_decimals(integrand) if has_decimals(integrand) else integrand), (u, lo, hi))
 
 
+def in_tanh(expr: sp.Expr) -> sp.Expr:
+    """sech² as 1 − tanh², so that a function and its derivatives are polynomials in one thing."""
+    squares = [power for power in expr.atoms(sp.Pow) if power.base.func == sp.sech and power.exp.is_even]
+    return expr.xreplace({power: (1 - sp.tanh(*power.base.args) ** 2) ** (power.exp / 2) for power in squares})
+
+
 def _logistic(integrand: sp.Expr) -> sp.Expr | None:
     """From 0 to ∞, if it is a polynomial in u and one sigmoid that falls, as tanh and sech² are."""
-    squares = [p for p in integrand.atoms(sp.Pow) if p.base.func == sp.sech and p.exp.is_even]
-    integrand = integrand.xreplace({p: (1 - sp.tanh(*p.base.args) ** 2) ** (p.exp / 2) for p in squares})
+    integrand = in_tanh(integrand)
     calls = [call for call in integrand.atoms(sp.Function) if call.has(u)]
     if not all(call.func in (sp.tanh, sigmoid) and (call.args[0] / u).is_number for call in calls):
         return None

@@ -143,8 +143,13 @@ class Writer:
         if len(value.top) <= _MAX_FACTORED_TERMS:
             unit, factors = factored(value.top)
         else:
-            unit, primitive = value.top.primitive()
-            factors = ((primitive, 1),)
+            content, *others = sorted(self._coefficients(value.top).values(), key=len)
+            for other in others:
+                content = content.gcd(other) if len(content) > 1 else content
+            is_shared = bool(others) and len(content) > 1
+            unit, primitive = (value.top.exquo(content) if is_shared else value.top).primitive()
+            scale, shared = factored(content) if is_shared else (1, ())
+            unit, factors = unit * scale, (*shared, (primitive, 1))
         parts = [sp.QQ.to_sympy(unit)]
         for factor, power in (*factors, *((factor, -power) for factor, power in value.bottom)):
             sign = self._orientation(factor)
@@ -154,11 +159,28 @@ class Writer:
     def _write_polynomial(self, polynomial: PolyElement) -> sp.Expr:
         ring = self.field.ring
         if r not in ring.symbols or polynomial.is_generator or polynomial.degree(ring.symbols.index(r)) == 0:
-            return polynomial.as_expr().xreplace(self._covariance)
+            return self._with_powers(polynomial).xreplace(self._covariance)
         axis = ring.symbols.index(r)
         coefficients = {n: polynomial.coeff_wrt(axis, n) for n in range(polynomial.degree(axis) + 1)}
         terms = [self.rational(Fraction(k)) * self._power(ring.gens[axis], n) for n, k in coefficients.items() if k]
         return common_factor_out(sp.Add(*terms))
+
+    def _coefficients(self, polynomial: PolyElement) -> dict[tuple[int, ...], PolyElement]:
+        """Of each monomial in the variances and the covariance."""
+        ring, terms = polynomial.ring, defaultdict(dict)
+        is_gaussian = [symbol in (*self.variances, r) for symbol in ring.symbols]
+        for monomial, number in polynomial.items():
+            own = tuple(n * flag for n, flag in zip(monomial, is_gaussian, strict=True))
+            terms[own][tuple(n - m for n, m in zip(monomial, own, strict=True))] = number
+        return {monomial: ring(parts) for monomial, parts in terms.items()}
+
+    def _with_powers(self, polynomial: PolyElement) -> sp.Expr:
+        """1 + q·(1 − a)² is not multiplied out."""
+        parts = self._coefficients(polynomial) if len(polynomial) > 3 else {}
+        sums = [part for part in parts.values() if 2 < len(part) <= _MAX_FACTORED_TERMS]
+        if len(parts) < 2 or not any(n > 1 and len(f) > 1 for part in sums for f, n in factored(part)[1]):
+            return polynomial.as_expr()
+        return sp.Add(*(self.rational(Fraction(part.mul_monom(monomial))) for monomial, part in parts.items()))
 
     def _find_orientation(self, factor: PolyElement) -> int:
         """The sign at small variances and no correlation, where every integral converges."""

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from symgeom.laws.formula import Formula
 
 # The place of each series that is given where there is no closed form, and the powers of its error that are tried.
-_SERIES = {sp.S.Zero: (4,), sp.oo: (1, 2)}
+_SERIES = {sp.S.Zero: (3, 4), sp.oo: (1, 2)}
 _WIDEST_COEFFICIENT = 3 * LINE
 
 
@@ -231,12 +231,13 @@ def _joined(equations: list[tuple[Passage, Equation]]) -> list[tuple[Passage, Eq
 
 
 def _series(formula: "Formula") -> dict[sp.Expr, sp.Expr]:
-    """At each place where it has one, far enough to show a term."""
+    """At each place where it has one, far enough to show a term; at 0, to fill half a line."""
     found = {}
     for point, orders in _SERIES.items():
         with suppress(SymgeomError):
             for order in orders:
-                if not (series := formula.series("q", point, order)).is_Order:
+                series = formula.series("q", point, order)
+                if not (series.is_Order or (point == 0 and width(series) < LINE / 2)):
                     break
             found[point] = _cut(series, point, with_integrals=c not in formula.definition.expr.free_symbols)
     return found

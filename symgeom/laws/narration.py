@@ -241,7 +241,10 @@ def _unevaluated(solution: Solution) -> sp.Expr:
 def _region(solution: Solution, is_shown: bool = False) -> sp.Basic:
     """Where its ordinary part decides. A reader is not told of the single points at which it is 0/0."""
     guards = [guard.condition for guard in solution.parts[:-1] if not (is_shown and guard.condition.has(sp.Eq))]
-    return sp.And(solution.case.condition, *map(sp.Not, guards))
+    return sp.And(
+        solution.case.condition,
+        *(sp.Not(guard).to_nnf() if isinstance(guard, sp.And | sp.Or) else sp.Not(guard) for guard in guards),
+    )
 
 
 def _by_case(values: list[tuple[sp.Expr, Solution]]) -> sp.Expr:

@@ -68,6 +68,7 @@ def test_forms_are_as_short_as_the_usual_ones(phi, name, published):
         ("max(x - 0.4, a*(x - 0.4)) + 0.1", "chi1", "χ1 = σ²·(a² + (1 − a²)·Φ(−0.4/√q))   if a < 1"),
         ("max(x - 0.4, a*(x - 0.4)) + 0.1", "chi2", "φ′ jumps at x = 2/5,"),
         ("exp(-x^2/(2*s^2))", "kernel", "K = s²/√((q1 + s²)·(q2 + s²) − c²·q1·q2)"),
+        ("((1 + a)*x + (1 - a)*x*erf(m*(1 - a)*x))/2", "chi2", "(1 + 4m²·q·(1 − a)²)^(5/2)"),
         ("0.01*x + x^2/3", "chi1", "σ²·(9 + 40000q)/90000"),
     ],
 )
