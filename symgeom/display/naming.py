@@ -71,7 +71,8 @@ class Namer:
 
         def name(parts: list[sp.Expr], role: str) -> None:
             """All in one pass, since a long formula has hundreds."""
-            labels, fresh = {}, []
+            labels: dict[sp.Basic, sp.Basic] = {}
+            fresh = []
             for part in parts:
                 variables = sorted(part.free_symbols & {u, v, x}, key=str)
                 general = replaced(part, {variables[0]: x}) if len(variables) == 1 else part
@@ -140,7 +141,7 @@ def _arguments(expr: sp.Expr) -> list[sp.Expr]:
 
 def _too_wide(expr: sp.Expr, room: float) -> list[sp.Expr]:
     """A part to name, of each term that is too wide. A sum can be broken over lines once it stands alone."""
-    found = []
+    found: list[sp.Expr | None] = []
     for term in (term for value, _ in branches(expr) for term in sp.Add.make_args(value)):
         if width(term) > room and not is_opaque(term):
             parts = opened(term, room)

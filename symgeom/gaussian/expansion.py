@@ -228,7 +228,8 @@ def _at_small_variance(case: Case, vanishing: set[sp.Expr], named: Namer, mean: 
 
 def _pair_at_large_variance(case: Case, named: Namer, mean: Expectation, length: int) -> sp.Expr:
     """At a fixed |c| < 1. Against the other function's power d, the moment n is of order n + 1 − d."""
-    functions, constants = [], {}
+    constants: dict[sp.Expr, sp.Dummy] = {}
+    functions = []
     for f, other in zip(mean.functions, mean.functions[::-1], strict=True):
         far = from_afar(f, case, max(length - 1 + degree_in_tails(other), 0))
         for delta in far.deltas:

@@ -167,7 +167,8 @@ class Writer:
 
     def _coefficients(self, polynomial: PolyElement) -> dict[tuple[int, ...], PolyElement]:
         """Of each monomial in the variances and the covariance."""
-        ring, terms = polynomial.ring, defaultdict(dict)
+        ring = polynomial.ring
+        terms: dict[tuple[int, ...], dict[tuple[int, ...], object]] = defaultdict(dict)
         is_gaussian = [symbol in (*self.variances, r) for symbol in ring.symbols]
         for monomial, number in polynomial.items():
             own = tuple(n * flag for n, flag in zip(monomial, is_gaussian, strict=True))

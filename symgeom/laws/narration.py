@@ -122,11 +122,14 @@ class _Narrator:
             rule = By.SUBSTITUTION if finite else By.DIVERGENCE
             return [] if shown is sp.nan else [Passage((Step.of(rule, Named(general, shown), shown),))]
         passages, values, uses = [], [], []
-        is_split = len(formula.solutions) > 1 or isinstance(shown, sp.Piecewise)
-        for solution in finite:
-            steps, value, cited = self._in_case(formula, solution)
-            passages.append(Passage(tuple(steps), _region(solution, is_shown=True) if is_split else sp.true))
-            values.append((value, solution))
+        # Cases that only the search for divergence told apart have one derivation.
+        groups = sp.sift(finite, lambda solution: (solution.phi, solution.parts[-1].integrals)).values()
+        is_split = len(groups) > 1 or len(finite) < len(formula.solutions) or isinstance(shown, sp.Piecewise)
+        for group in groups:
+            steps, value, cited = self._in_case(formula, group[0])
+            region = sp.Or(*(_region(solution, is_shown=True) for solution in group))
+            passages.append(Passage(tuple(steps), region if is_split else sp.true))
+            values += [(value, solution) for solution in group]
             uses += cited
         last = passages[-1].steps[-1]
         is_unbroken = any(a.shown[-1] == values[0][0] == b.shown[0] for a, b in itertools.pairwise(passages[0].steps))
@@ -248,6 +251,6 @@ def _region(solution: Solution, is_shown: bool = False) -> sp.Basic:
 
 
 def _by_case(values: list[tuple[sp.Expr, Solution]]) -> sp.Expr:
-    if len(values) == 1:
+    if len({value for value, _ in values}) == 1:
         return values[0][0]
     return sp.Piecewise(*((value, solution.case.condition) for value, solution in values), evaluate=False)

@@ -53,6 +53,7 @@ def test_an_appendix_is_short(phi, most, tmp_path):
     compile_latex(source := sg.derive(phi).latex(steps=True), tmp_path)
     log = compile_latex(source, tmp_path)
     assert "undefined" not in log and int(re.search(r"\((\d+) pages", log)[1]) <= most
+    compile_latex(source.replace("{165mm}", "{140mm}"), tmp_path)
 
 
 @needs_latex
@@ -83,9 +84,28 @@ def test_a_symmetric_half_and_a_long_constant_are_written_once():
     assert source.count(r"+ (1 \leftrightarrow 2)") >= 3
 
 
+def test_each_weight_is_named_and_a_half_keeps_its_side():
+    assert "[L3] with w = Φ′(u)" in sg.derive("gelu").kernel.document(steps=True).text()
+    text = " ".join(sg.derive("elu").kernel.document(steps=True).text().split())
+    assert "exp(v)·Θ" not in text and "− q2·E[Θ(−u)·δ(v)]" in text and "− √q2/(2·√(2π))" in text
+
+
+def test_cases_with_one_derivation_are_not_told_apart():
+    assert "If " not in sg.derive("exp(-(x - m)^2/s^2)").chi2.document(steps=True).text()
+
+
+@needs_latex
+def test_a_description_stays_text(tmp_path):
+    page = sg.derive("relu").chi0.named("gain", "50% of $x$ & \\input{a} é β\n\n# <b>one</b> &lt;").document(steps=True)
+    compile_latex(page.latex(), tmp_path)
+    assert r"\textbackslash{}input\{a\} é $\beta$ \#" in page.latex()
+    assert r"é β \# \<b\>one\</b\> \&lt;" in page.markdown()
+
+
 def test_without_a_closed_form_there_are_series():
     text = sg.derive("tanh").chi0.document(steps=True).text()
     assert "E[tanh(u)²]" in text and "q − 2q² + 17q³/3 + O(q⁴)" in text and "1 − √2/√(π·q) + O(1/q)" in text
+    assert "K(q, q, c) = 2·arcsin(c)/π + O(1/q)" in sg.derive("tanh").kernel.document(steps=True).text()
 
 
 @needs_latex
