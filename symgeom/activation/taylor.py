@@ -55,10 +55,11 @@ def powers(expr: sp.Expr, order: int, exact: bool = True) -> dict[sp.Rational, s
     raise NoSeries(f"{expr.xreplace({t: sp.Symbol('t')})} has no expansion in powers of t")
 
 
+@functools.lru_cache(maxsize=16)  # The derivatives of one function share most of their parts.
 class _Expander:
     def __init__(self, length: int, steps: int, exact: bool) -> None:
         self.length, self.steps, self.exact = length, steps, exact
-        self.expand = functools.cache(self._expand)
+        self.expand = functools.lru_cache(maxsize=1024)(self._expand)
 
     def _expand(self, expr: sp.Expr) -> Series:
         zeros = (sp.S.Zero,) * (self.length - 1)
