@@ -103,6 +103,12 @@ def test_a_short_numpy_module_keeps_the_promise(text):
     assert module["chi0"](q=[0, 2]) == near(laws.chi0(q=[0, 2]), rel=1e-15)
 
 
+def test_a_short_module_runs_on_numpy_1(monkeypatch):
+    source = sg.derive("relu").kernel.code("numpy")
+    monkeypatch.delattr(np, "acos")
+    assert run_module(source)["kernel"](q=2, c=0) == near(1 / np.pi, rel=1e-15)
+
+
 def test_a_short_numpy_module_refuses_what_the_library_does():
     module = run_module(sg.derive("relu").code("numpy"))
     for name, at, message in [

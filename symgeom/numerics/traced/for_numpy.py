@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,9 @@ from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.numerics.float64.arrays import broadcast_shape, check_values, real_array
 from symgeom.numerics.float64.floats import Array
 
-NUMPY = np
-SCIPY = SimpleNamespace(**vars(np), erf=special.erf, erfc=special.erfc)
+# Before NumPy 2, asin is only arcsin.
+NUMPY = SimpleNamespace(**vars(np) | {"a" + name[3:]: f for name, f in vars(np).items() if name.startswith("arc")})
+SCIPY = SimpleNamespace(**vars(NUMPY), erf=special.erf, erfc=special.erfc)
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Plain:
     reason: str = ""
 
 
-def plain_value(xp: ModuleType | SimpleNamespace, law: Plain, arguments: Mapping[str, ArrayLike | None]) -> Array:
+def plain_value(xp: SimpleNamespace, law: Plain, arguments: Mapping[str, ArrayLike | None]) -> Array:
     given = {name: real_array(value, name).astype(float) for name, value in arguments.items() if value is not None}
     check_names(law.kind, law.needs, given)
     values = np.empty(broadcast_shape(given))
