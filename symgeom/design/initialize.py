@@ -10,14 +10,13 @@ from symgeom.arguments import whole
 from symgeom.codegen.targets import target_name
 from symgeom.design.tailor import one_input
 from symgeom.display.document import Displayed, Document
-from symgeom.errors import ArgumentError, UndefinedError
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.laws.documents import title
 from symgeom.laws.laws import Laws
-from symgeom.networks.fixed.edge import CriticalCurve, CriticalPoint, Stretch, critical_curve
+from symgeom.networks.fixed.edge import critical_curve
 from symgeom.networks.fixed.survey import survey
 from symgeom.networks.inputs import MAX_DEPTH, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
-from symgeom.numerics.float64.floats import Array
 
 if TYPE_CHECKING:
     import torch
@@ -35,6 +34,8 @@ _NONLINEARITY, _MOST_NONLINEAR = 2, 0.2
 _PULL_TO_ONE = 0.2
 # E[φ′²]²/E[φ′⁴] is the share of the neurons that carry the gradient. At this, its median halves in 50 layers of 512.
 _LEAST_SHARE = 0.1
+# A ratio of laws this near 1 may be 1.
+_ROUNDING = 1e-11
 
 _CODE = {
     "torch": """\
@@ -135,58 +136,53 @@ def initialize(phi: object, depth: int, activity: float = 1) -> Initialization:
         curve = critical_curve(laws)
     except UndefinedError as error:
         raise UndefinedError(f"no initialisation keeps the gradient, since {error}") from None
-    stretches = curve.stretches
-    if not stretches:
-        raise _no_point("every point that keeps the gradient would need a negative bias variance")
-    if (only := stretches[0].start) is not None and only is stretches[0].end:
+    q, is_stable = _chosen(laws, depth)
+    weight_var, bias_var = (max(float(value), 0.0) for value in curve(q or 1))
+    if q is None:
         reason = "This weight variance, without a bias, keeps the gradient's norm and every variance of the signal."
-        w = only.weight_var
-        return Initialization(laws, depth, activity, w, 0.0, w * activity, w, True, reason)
-    point, is_stable = _chosen(curve, stretches, depth)
-    first = (point.q - point.bias_var) / activity
+        return Initialization(laws, depth, activity, weight_var, 0.0, weight_var * activity, weight_var, True, reason)
     fate = "the layers return to it" if is_stable else f"though unstable it hardly drifts in {depth} layers"
     reason = (
         f"On the edge of chaos a layer keeps the gradient's norm; the first layer brings inputs of mean square "
-        f"{activity:g} straight to its fixed variance q = {point.q:g}, and {fate}."
+        f"{activity:g} straight to its fixed variance q = {q:g}, and {fate}."
     )
-    return Initialization(laws, depth, activity, point.weight_var, point.bias_var, point.q, first, is_stable, reason)
+    return Initialization(laws, depth, activity, weight_var, bias_var, q, (q - bias_var) / activity, is_stable, reason)
 
 
-def _no_point(reason: str) -> UndefinedError:
-    return UndefinedError(
-        f"no initialisation suits this activation: {reason}. `tailor` can shift and scale it so that one does"
-    )
-
-
-def _chosen(curve: CriticalCurve, stretches: list[Stretch], depth: int) -> tuple[CriticalPoint, bool]:
-    """The point whose nonlinearity best suits the depth: among the safely stable ones, if there are any."""
-    laws, layer = curve.laws, Layer(curve.laws, NO_TABLES, strict=False)
+@np.errstate(all="ignore")
+def _chosen(laws: Laws, depth: int) -> tuple[float | None, bool]:
+    """The q on the edge whose nonlinearity best suits the depth, and whether it is stable. None if every q is fixed."""
+    layer = Layer(laws, NO_TABLES, strict=False)
     small, large = sorted(survey(laws.chi1).decades.values())
     powers = range(min(small, -_DECADES), max(large, _DECADES))
-    middles = [math.sqrt(lo * hi) for lo, hi in (stretch.q for stretch in stretches) if 0 < lo < hi < math.inf]
-    q = np.union1d([float(f"{digits}e{power}") for power in powers for digits in _ROUND], middles)
-    q = q[_is_inside(q, [stretch.q for stretch in stretches])]
-    with np.errstate(all="ignore"):
-        gain = layer.gain(q)
-        first, fourth = (layer.one_point(laws.formula(f"E[phi'(u)^{power}]"), q) for power in (1, 4))
-        # A slope of 1 at q may hide a runaway from a little further up.
-        above = (layer.activity(_MARGIN * q) - layer.activity(q)) / ((_MARGIN - 1) * q)
-        stays = np.maximum(np.abs(layer.activity_rate(q)), above) / gain <= _MOST_DRIFT ** (1 / depth)
-        is_spread = gain**2 / fourth >= _LEAST_SHARE
-        nonlinearity, aim = np.maximum(1 - first**2 / gain, 1e-12), min(_NONLINEARITY / depth, _MOST_NONLINEAR)
+    q = np.array([float(f"{digits}e{power}") for power in powers for digits in _ROUND])
+    around = np.outer([1 / _MARGIN, 1, _MARGIN], q)
+    gains, (_, activity, above) = layer.gain(around), layer.activity(around)
+    slopes, gain = np.abs(layer.activity_rate(around)) / gains, gains[1]
+    bias_share = 1 - activity / gain / q
+    if (np.abs(bias_share) < _ROUNDING).all():
+        return None, True
+    first, fourth = (layer.one_point(laws.formula(f"E[phi'(u)^{power}]"), q) for power in (1, 4))
+    # A slope of 1 at q may hide a runaway from a little further up.
+    drift = np.maximum(slopes[1], (above - activity) / gain / ((_MARGIN - 1) * q))
+    tests = {
+        "the bias variance would be negative": bias_share > -_ROUNDING,
+        f"the variance runs away within {depth} layers": drift <= _MOST_DRIFT ** (1 / depth),
+        f"fewer than 1 neuron in {1 / _LEAST_SHARE:g} carries it": gain**2 / fourth >= _LEAST_SHARE,
+    }
+    is_good, faults = np.isfinite(bias_share + drift + first), []
+    if not is_good.any():
+        raise AccuracyError(f"χ0 and χ1 have no finite value at any q from 1e{powers.start} to 1e{powers.stop}")
+    for fault, passes in tests.items():
+        faults += [fault] * bool((is_good & ~passes).any())
+        is_good &= passes
+    if not is_good.any():
+        raise UndefinedError(
+            f"no initialisation suits this activation: wherever the gradient is kept, for q from 1e{powers.start} to "
+            f"1e{powers.stop}, {' or '.join(faults)}. `tailor` can shift and scale it so that one does"
+        )
+    nonlinearity, aim = np.maximum(1 - first**2 / gain, _ROUNDING), min(_NONLINEARITY / depth, _MOST_NONLINEAR)
     cost = np.abs(np.log(nonlinearity / aim)) + _PULL_TO_ONE * np.abs(np.arcsinh(np.log(q) / 2))
-    stable = [stretch.q for stretch in stretches if stretch.stable]
-    marginal = {point.q for point in curve.marginal_points}
-    safe = [(lo * _MARGIN ** (lo in marginal), hi / _MARGIN ** (hi in marginal)) for lo, hi in stable]
-    for spans in (safe, stable, [(0, math.inf)]):
-        if (is_good := stays & is_spread & np.isfinite(cost) & _is_inside(q, spans)).any():
-            best = q[is_good][np.argmin(cost[is_good])]
-            return curve.point(best), bool(_is_inside(best, stable))
-    fault = f"the variance runs away within {depth} layers"
-    if stays.any():
-        fault = f"fewer than 1 neuron in {1 / _LEAST_SHARE:g} carries it" + f", or {fault}" * (not stays.all())
-    raise _no_point(f"wherever the gradient is kept, for q from 1e{powers[0]} to 1e{powers[-1] + 1}, {fault}")
-
-
-def _is_inside(variances: Array, spans: list[tuple[float, float]]) -> Array:
-    return np.logical_or.reduce([variances < 0, *((lo < variances) & (variances < hi) for lo, hi in spans)])
+    is_stable = slopes < 1 - _ROUNDING
+    best = np.lexsort([cost, ~is_stable.all(axis=0), ~is_stable[1], ~is_good])[0]
+    return float(q[best]), bool(is_stable[1, best])

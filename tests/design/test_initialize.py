@@ -12,7 +12,7 @@ import symgeom as sg
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
 
 
-@pytest.mark.parametrize("phi", ["relu", "tanh", "silu", "hardtanh", "sigmoid", "tanh(1000*x)", "softshrink"])
+@pytest.mark.parametrize("phi", ["relu", "tanh", "silu", "hardtanh", "sigmoid", "x*tanh(exp(x))", "softshrink"])
 def test_variance_and_gradient_are_kept_in_the_mean_field(phi):
     plan = sg.initialize(phi, depth=30, activity=0.25)
     net = sg.MeanField(phi, plan.weight_var, plan.bias_var)
@@ -40,7 +40,7 @@ def test_a_deeper_network_gets_a_more_linear_point():
 @pytest.mark.parametrize(
     ("phi", "words"),
     [
-        ("softplus", "negative bias.*tailor"),
+        ("softplus", "would be negative.*tailor"),
         ("relu2", "runs away"),
         ("sign", "infinite"),
         ("tanh(x) + 3", "1 neuron in 10"),
