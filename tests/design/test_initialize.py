@@ -2,12 +2,16 @@
 
 import copy
 import importlib.util
+import json
+import re
 
 import numpy as np
 import pytest
-from support import near, run_module
+from click.testing import CliRunner
+from support import ROOT, near, run_module
 
 import symgeom as sg
+from symgeom.cli.main import main
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
 
@@ -97,6 +101,21 @@ def test_layers_are_filled_as_they_run_and_as_the_code_does():
         torch.manual_seed(1)
         filled.append(nn.utils.parameters_to_vector(fill(model).parameters()).detach().numpy())
     assert filled[0] == near(filled[1], rel=1e-6)
+
+
+@needs_torch
+def test_the_network_of_the_guide_trains():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide.md").read_text(encoding="utf-8"), re.S)
+    [losses] = [run_module(block) for block in blocks if "sg.initialize" in block]
+    assert losses["after"] < losses["before"] / 5
+
+
+def test_the_command_gives_the_numbers_and_keeps_a_file_on_failure(tmp_path):
+    target = tmp_path / "plan.json"
+    for phi, status in (("max(x, x/2)", 0), ("softplus", 2)):
+        result = CliRunner().invoke(main, ["initialize", phi, "--depth", "9", "--activity", "2", "-o", str(target)])
+        plan = json.loads(target.read_text(encoding="utf-8"))
+        assert (result.exit_code, plan["weight_var"], plan["q"]) == near((status, 1.6, 3.2), rel=1e-14)
 
 
 def other_models():

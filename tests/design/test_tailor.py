@@ -1,10 +1,14 @@
 """Tailored activations against the dks package's constants, and against their own conditions."""
 
+import json
+
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from support import data, gaussian_mean, near, run_module
 
 import symgeom as sg
+from symgeom.cli.main import main
 
 
 def moments(made, *texts):
@@ -60,6 +64,11 @@ def test_dks_for_a_leaky_relu():
 def test_unit_variance_through_the_exported_code(phi):
     f = run_module(sg.tailor(phi, "unit").code("numpy", name="f"))["f"]
     assert [gaussian_mean(lambda z, k=k: f(np.float64(z)) ** k, 1) for k in (1, 2)] == near([0, 1], abs=1e-12)
+
+
+def test_the_command_writes_an_activation_that_can_be_read_again():
+    result = CliRunner().invoke(main, ["tailor", "elu", "--method", "unit", "--format", "json"], catch_exceptions=False)
+    assert sg.derive(json.loads(result.stdout)["tailored"]).chi0(q=1) == near(1, rel=1e-12)
 
 
 def test_the_result_is_an_activation_everywhere():
