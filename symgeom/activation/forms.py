@@ -1,5 +1,6 @@
 """One tidy, numerically stable form for each smooth expression, and for its derivative."""
 
+import itertools
 from collections.abc import Callable
 
 import sympy as sp
@@ -40,7 +41,7 @@ def canonical(expr: sp.Expr) -> sp.Expr:
         return (scale * sp.exp(base)) ** expr.exp * sigmoid(-excess) ** -expr.exp
     if expr.is_Add:
         return _without_complement(expr)
-    return _absorb_exponentials(expr) if expr.is_Mul else expr
+    return _with_tanh(_absorb_exponentials(expr)) if expr.is_Mul else expr
 
 
 def _exponential_pair(total: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
@@ -80,6 +81,23 @@ def _absorb_exponentials(product: sp.Expr) -> sp.Expr:
         swapped = product / (decay * gate) * sigmoid(-gate.args[0])
         if len(sp.Mul.make_args(swapped)) < len(product.args):
             return swapped
+    return product
+
+
+def _with_tanh(product: sp.Expr) -> sp.Expr:
+    """tanh as textbooks define it: sinh over cosh, or a difference of exponentials over their sum."""
+    for call in product.atoms(sp.sinh):
+        if {call, 1 / sp.cosh(*call.args)} <= set(product.args):
+            return product * sp.cosh(*call.args) / call * sp.tanh(*call.args)
+    for gate, total in itertools.product(
+        product.atoms(sigmoid), (f for f in product.args if f.is_Add and f.has(sp.exp))
+    ):
+        if gate in product.args and len(total.args) == 2:
+            z, outer = gate.args[0], sp.Mul(*(factor for factor in product.args if factor.func == sp.exp))
+            for first, second in (total.args, total.args[::-1]):
+                size = sp.powsimp(first * outer)
+                if not size.has(x) and sp.expand(sp.powsimp(second * outer * sp.exp(z))) == -size:
+                    return product / (gate * total * outer) * size * sp.tanh(z / 2)
     return product
 
 

@@ -60,6 +60,7 @@ class _Expander:
     def __init__(self, length: int, steps: int, exact: bool) -> None:
         self.length, self.steps, self.exact = length, steps, exact
         self.expand = functools.lru_cache(maxsize=1024)(self._expand)
+        self._nothing = Series(4 * length, ())  # It falls faster than every power.
 
     def _expand(self, expr: sp.Expr) -> Series:
         zeros = (sp.S.Zero,) * (self.length - 1)
@@ -71,6 +72,8 @@ class _Expander:
             terms = [self.expand(term) for term in expr.args]
             start, order = min(s.start for s in terms), min(s.order for s in terms)
             return _trimmed(start, [self._sum([s[k] for s in terms]) for k in range(start, order)])
+        if (expr.is_Mul or expr.is_Pow) and (balanced := self._balanced(expr)) is not None:
+            return balanced
         if expr.is_Mul:
             return functools.reduce(self._product, map(self.expand, expr.args))
         if expr.is_Pow and not expr.exp.has(t):
@@ -149,6 +152,35 @@ class _Expander:
                 slopes.append(partner_sign * self._dot(y, rates, n) / (n + 1))
         return _trimmed(0, y)
 
+    def _balanced(self, expr: sp.Expr) -> Series | None:
+        """A product in which growing exponentials cancel, as in sinh/cosh, or are crushed, as in eˣ·sech(eˣ)."""
+        if not expr.has(sp.exp, sp.sinh, sp.cosh):
+            return None
+        exponents, others, is_growing, is_crushed = [], [], False, False
+        for factor in sp.Mul.make_args(expr):
+            base, power = factor.args if factor.is_Pow and factor.exp.is_Number else (factor, sp.S.One)
+            inner = self._exponential(base.args[0]) if base.func in _SATURATING and power > 0 else None
+            if inner and base.func(inner[0] * sp.oo) == 0:
+                is_crushed = True
+            elif growth := self._exponential(base):
+                exponents.append(power * growth[2])
+                others.append(growth[1] ** power)
+                is_growing = True
+            elif base.func in (sp.exp, sigmoid) and self._falls(base.args[0]):
+                exponents.append(power * base.args[0])
+            else:
+                others.append(factor)
+        if not is_growing:
+            return None
+        level = sp.S.Zero if is_crushed else sp.exp(sp.expand(sp.Add(*exponents)))
+        return self._product(self.expand(sp.Mul(*others)), self.expand(level) if level != 0 else self._nothing)
+
+    def _falls(self, expr: sp.Expr) -> bool:
+        """To −∞, as a power of 1/t."""
+        with suppress(NoSeries):
+            return (z := self.expand(expr)).start < 0 and bool(z[z.start].is_negative)
+        return False
+
     def _exponential(self, expr: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
         """The sign of a, a and z in a·exp(z) + b, where z grows as a power of 1/t, and a and b have series."""
         expr = expr.xreplace({call: call.rewrite(sp.exp, deep=False) for call in expr.atoms(sp.sinh, sp.cosh)})
@@ -156,8 +188,7 @@ class _Expander:
             rest, term = expr.as_independent(call, as_Add=True)
             size, core = term.as_independent(call, as_Add=False)
             with suppress(NoSeries):
-                z = self.expand(call.args[0])
-                if core == call and z.start < 0 and z[z.start].is_positive and self.expand(rest):
+                if core == call and self._falls(-call.args[0]) and self.expand(rest):
                     a = self.expand(size)
                     return (sign, size, call.args[0]) if (sign := sp.sign(a[a.start])) in (1, -1) else None
         return None
@@ -170,7 +201,7 @@ class _Expander:
         if expr.func == softplus and lead > 0:
             return self.expand(expr.args[0])
         level = self._number(expr.func(sp.sign(lead) * sp.oo))
-        return Series(4 * self.length, ()) if level == 0 else self.expand(level)
+        return self._nothing if level == 0 else self.expand(level)
 
 
 def _vanishes(number: sp.Expr) -> bool:

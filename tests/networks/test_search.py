@@ -1,7 +1,9 @@
 """Verdicts on the activity and on the edge hold for every variance, not only for those that were sampled."""
 
+import mpmath
 import numpy as np
 import pytest
+import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize
@@ -159,3 +161,19 @@ def test_growth_behind_an_exponential_that_leaves_float64(text, factor):
 
 def test_a_second_activation_behind_one_that_overflows():
     assert sg.Serial(sg.Dense(2.4, 0.1), "reglu", sg.Dense(1, 0.7), "reglu").fixed_point().growth == "faster"
+
+
+@pytest.mark.parametrize(
+    "text", ["x*tanh(exp(x))", "x*exp(-exp(-x))", "log(cosh(x))", "(exp(x) - 2)/(exp(x) + 1)", "x*asinh(exp(-x^2))"]
+)
+def test_the_edge_of_an_activation_with_exponentials_inside(text):
+    phi = sp.lambdify(sg.symbols.x, sg.derive(text).phi, "mpmath")
+    [point] = sg.edge_of_chaos(text, 0.3)
+    square = gaussian_mean(lambda u: float(phi(u)) ** 2, point.q)
+    slope = gaussian_mean(lambda u: float(mpmath.diff(phi, u)) ** 2, point.q)
+    assert (point.weight_var * square + 0.3, point.weight_var * slope) == near((point.q, 1), rel=1e-9)
+
+
+@pytest.mark.parametrize("text", ["(e^x - e^-x)/(e^x + e^-x)", "(exp(2x) - 1)/(exp(2x) + 1)", "sinh(x)/cosh(x)"])
+def test_tanh_as_textbooks_define_it(text):
+    assert sg.derive(text).chi1.expr == sg.derive("tanh").chi1.expr
