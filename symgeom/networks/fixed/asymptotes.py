@@ -88,7 +88,8 @@ def _average(size: sp.Expr, slots: dict[sp.Expr, sp.Dummy]) -> float:
         abs(float(wave.args[0].diff(x))) for wave in sp.Tuple(*slots).atoms(sp.sin, sp.cos) if _is_linear(wave.args[0])
     )
     with np.errstate(all="ignore"):
-        values = np.array([function(_WINDOW * width / slowest) for width in _WINDOW_WIDTHS])
+        # SymPy writes sech through a complex cosine.
+        values = np.real_if_close([function(_WINDOW * width / slowest) for width in _WINDOW_WIDTHS])
     first, second = np.average(values, axis=1, weights=np.exp(-(_WINDOW**2) / 2))
     noise = _WINDOWS_AGREE * np.abs(values).max()
     if not abs(first - second) <= noise:
