@@ -133,7 +133,8 @@ class _Rows:
         for index, (value, when) in enumerate(cases):
             (first, size), *rest = self.printer.pieces(value, _ROOM)
             needed = size + (0 if self._is_fresh else sum(more for _, more in rest))
-            if index or (self._used + lead + needed > self.length and self._used > _WHERE):
+            is_named = self._is_fresh and self._used < _WHERE + 2 * GAP  # A short name is not left alone on a row.
+            if index or (self._used + lead + needed > self.length and self._used > _WHERE and not is_named):
                 self._new_row("&" + self._indent, GAP)
             self._put(f"{sign} {first}", size + lead)
             self._add(rest)

@@ -161,6 +161,8 @@ def halved(expr: sp.Expr, known: Container[object] = (), earlier: sp.Expr = sp.S
     The one that is kept has the `known` means in it; or else comes from the half that is kept in the `earlier` side;
     or else has more of the first input.
     """
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((halved(value, known, earlier), when) for value, when in expr.args), evaluate=False)
     if expr.is_Mul and any(factor.is_Add for factor in expr.args):
         return product(*(halved(factor, known, earlier) for factor in expr.args))
     if not expr.is_Add:

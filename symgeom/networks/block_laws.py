@@ -10,8 +10,11 @@ from symgeom import symbols
 from symgeom.activation.reading.reader import parameter_name
 from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import python_name
+from symgeom.display.blocks import Heading, Paragraph
 from symgeom.display.document import Displayed, Document
+from symgeom.display.notation import Notation, NotationChoice
 from symgeom.errors import ArgumentError
+from symgeom.laws import documents
 from symgeom.laws.definitions import Definition
 from symgeom.laws.derivation import Solution
 from symgeom.laws.exports import code
@@ -131,19 +134,29 @@ class BlockLaws(Displayed):
         """
         return code(list(self), repr(self.block), target)
 
-    def latex(self, fragment: bool = False) -> str:
-        """A whole LaTeX document, or its body."""
-        return super().latex(fragment)
+    def latex(self, steps: bool = False, fragment: bool = False, notation: NotationChoice = "amari") -> str:  # type: ignore[override]
+        """A whole LaTeX document, or its body; with `steps`, an appendix. The arguments are those of `Laws.latex`.
 
-    def markdown(self) -> str:
-        return self.document().markdown()
+        >>> "Stein" in sg.Serial(sg.Dense(2), "relu").laws.latex(steps=True)
+        True
+        """
+        return self.document(steps, notation).latex(fragment)
+
+    def markdown(self, steps: bool = False, notation: NotationChoice = "amari") -> str:
+        return self.document(steps, notation).markdown()
 
     def __repr__(self) -> str:
         return f"<Laws of {self.block!r}>"
 
-    def document(self) -> Document:
-        page = Document()
-        page.heading(1, "Mean-field laws of a block")
+    def document(self, steps: bool = False, notation: NotationChoice = "amari") -> Document:
+        title = "Mean-field laws of a block"
+        if steps:
+            activation = next((formula.activation for formula in self if formula.activation), None)
+            page = documents.of_formulas(activation, list(self), steps, notation)
+            page.blocks[:1] = Heading(1, (title,)), Paragraph((f"The block is {self.block!r}.",))
+            return page
+        page = Document(notation=Notation.of(notation))
+        page.heading(1, title)
         page.say(
             *(f"The block is {self.block!r}. Two inputs of activity ", symbols.activity, " have overlap "),
             *(symbols.overlap, " and distance ", symbols.distance, ". The indices of a mean E are the variances of "),

@@ -90,6 +90,13 @@ def test_each_weight_is_named_and_a_half_keeps_its_side():
     assert "exp(v)·Θ" not in text and "− q2·E[Θ(−u)·δ(v)]" in text and "− √q2/(2·√(2π))" in text
 
 
+@needs_latex
+def test_a_block_has_an_appendix(tmp_path):
+    source = sg.Residual(sg.RMSNorm(), sg.Dense(1.7, 0.08), "reglu", sg.Dense("w")).laws.latex(steps=True)
+    compile_latex(source, tmp_path)
+    assert "The activation is" in source and source.count("Stein's lemma)") == 1
+
+
 def test_cases_with_one_derivation_are_not_told_apart():
     assert "If " not in sg.derive("exp(-(x - m)^2/s^2)").chi2.document(steps=True).text()
 
