@@ -156,13 +156,24 @@ class _Composition:
                 for mean, method in methods.items()
                 if method is not None
             }
-            found = self._powers(self._form.xreplace(local | exact), length)
+            whole = self._form.xreplace(local | exact)
+            divisors = (p.base for p in whole.atoms(sp.Pow) if p.exp.is_negative and p.base.has(*unknown.values()))
+            if any(self._leading(divisor, terms).has(*unknown.values()) for divisor in divisors):
+                continue  # A remainder may be far smaller than its bound, so nothing can be divided by one.
+            found = self._powers(whole, length)
             if not sp.Tuple(*found.values()).has(*unknown.values()):
                 names = {name: value for value, name in self._names.items()}
                 parts = (near.term(value, power, names) for power, value in found.items())
                 error = near.small if near.point == sp.oo else near.variable - near.point
                 return sp.Add(*parts) + sp.Order(error**order, (near.variable, near.point))
         raise NoSeries
+
+    def _leading(self, expr: sp.Expr, terms: int) -> sp.Expr:
+        """Its first coefficient; or itself, if none comes soon."""
+        for length in (3, terms + 1, 4 * terms + 8):
+            if found := self._powers(expr, length):
+                return found[min(found)]
+        return expr
 
     def _powers(self, expr: sp.Expr, length: int) -> dict[sp.Rational, sp.Expr]:
         variable = self._near.variable
@@ -192,13 +203,15 @@ def _by_derivatives(reduction: Reduction, near: Approach, named: Namer, mean: Ex
     if near.point.is_infinite or is_degenerate:
         raise NoSeries
     total, slope = sp.S.Zero, sp.S.One * mean
-    for n in range(-(-length // near.steps)):
+    count = -(-length // near.steps)
+    for n in range(count + 1):  # The remainder is as small as it is said to be only if the next derivative is finite.
         slope = differentiated(slope, near.variable, Rule.PRICE) if n else slope
         value = reduction.at(slope, {near.variable: near.point})
         parts = [part for inner in means_in(value) for f in inner.functions for part in (*f.breaks, *f.pieces)]
-        if value.has(*reduction.infinite) or sp.Tuple(*parts, *limits).has(sp.nan, sp.zoo):
+        if value.has(*reduction.infinite) or sp.Tuple(value, *parts, *limits).has(sp.nan, sp.zoo):
             raise NoSeries
-        total += named(value) * (near.inside - near.point) ** n / sp.factorial(n)
+        if n < count:
+            total += named(value) * (near.inside - near.point) ** n / sp.factorial(n)
     return total
 
 

@@ -109,3 +109,15 @@ def test_logistic_tails_give_exact_constants():
 def test_a_root_at_a_kink_has_no_series_in_these_powers():
     with pytest.raises(sg.UndefinedError, match="no expansion"):
         sg.derive("sqrt(abs(x))").psi.series("c", 1, 3)
+
+
+def test_nothing_is_divided_by_a_remainder():
+    assert sg.derive("x^2").formula("E[phi(u)]^2/chi0").series("q", 0, 1).removeO() == sp.Rational(1, 3)
+    assert sg.derive("x^3").formula("E[u*phi(u)]^2/chi0").series("q", 0, 2).removeO() == 3 * q / 5
+
+
+@pytest.mark.parametrize(("phi", "text", "variable"), [("tanh", "E[phi(u - v)^2]", "q1"), ("celu(x, a)", "chi0", "a")])
+def test_taylors_series_needs_the_next_derivative(phi, text, variable):
+    """The first has a term in √q1, and the second grows as exp(1/a²) on the left."""
+    with pytest.raises(sg.UndefinedError, match="no expansion"):
+        sg.derive(phi).formula(text).series(variable, 0, 1)
