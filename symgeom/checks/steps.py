@@ -12,6 +12,7 @@ from symgeom.checks.reference.integrals import in_means
 from symgeom.checks.reference.values import Evaluation, settled
 from symgeom.checks.report import Check, Job
 from symgeom.display import text
+from symgeom.display.naming import labelled
 from symgeom.gaussian.language import Mean
 from symgeom.gaussian.steps import Step
 from symgeom.laws.formula import Formula
@@ -42,7 +43,7 @@ def step_jobs(steps: Sequence[Step], formula: Formula, digits: int, word: str = 
         if check.status == "pass":
             passed.append(sites)
         else:
-            shown = text.inline(step.shown[0] if step.shown else step.lhs)
+            shown = text.inline(labelled(step.shown[0]) if step.shown else step.lhs)
             shown = shown if len(shown) <= _LONGEST_SHOWN else f"{shown[:_LONGEST_SHOWN]}…"
             yield Check(check.name, check.status, check.digits, f"{shown}: {check.detail}")
 

@@ -25,7 +25,9 @@ def test_the_appendix_of_an_activation():
     assert report.passed and f"all {len(laws.steps)} " in report.checks[-1].detail
 
 
-@pytest.mark.parametrize(("phi", "law"), [("gelu", "chi0"), ("relu", "kernel"), ("reglu", "chi1")])
+@pytest.mark.parametrize(
+    ("phi", "law"), [("gelu", "chi0"), ("relu", "kernel"), ("reglu", "chi1"), ("log(1 + abs(x))", "chi0")]
+)
 def test_each_step_is_caught_when_it_is_wrong(phi, law):
     formula = sg.derive(phi)[law]
     assert not failures(formula)
@@ -33,6 +35,7 @@ def test_each_step_is_caught_when_it_is_wrong(phi, law):
         if step.rhs != 0:
             [check] = failures(with_step(formula, index, 1 + sp.Rational(1, 10**9)))
             assert (check.name, check.status) == (f"step {index + 1} ({step.rule})", "fail")
+            assert "Named" not in check.detail
 
 
 def test_a_step_that_is_wrong_in_one_case_of_the_parameters():

@@ -61,6 +61,12 @@ def _indicator(condition: sp.Basic) -> sp.Expr:
     return sp.Heaviside(condition.gts - condition.lts, int(isinstance(condition, sp.Ge | sp.Le)))
 
 
+def _is_partial(f: sp.Expr, name: sp.Symbol) -> bool:
+    """Whether it may have no value beyond the limits of its integral."""
+    parts = (p for p in f.atoms(sp.Pow, sp.log) if not (p.is_Pow and p.exp.is_Integer and p.exp > 0))
+    return any(p.args[0].has(name) for p in parts) and not f.has(sp.Derivative, sp.DiracDelta)
+
+
 def _mean(integral: sp.Integral) -> Mean:
     factors = list(sp.Mul.make_args(integral.function))
     density = next((f for f in factors if isinstance(f, Density) and f.args[0] in integral.variables), None)
@@ -69,7 +75,8 @@ def _mean(integral: sp.Integral) -> Mean:
         raise ArgumentError("an integral must be a Gaussian mean: write it as E[...]")
     factors.remove(density)
     for name, lo, hi in integral.limits:
-        factors += [sp.Heaviside(gap) for gap, end in ((name - lo, lo), (hi - name, hi)) if not end.is_infinite]
+        for inside in (sp.Heaviside(gap) for gap, end in ((name - lo, lo), (hi - name, hi)) if not end.is_infinite):
+            factors = [Choice(inside, f, 0) if _is_partial(f, name) else f for f in factors] + [inside]
     names = density.args[:count]
     integrand = _converted(sp.Mul(*factors), names).xreplace(dict(zip(names, (u, v), strict=False)))
     return Mean(integrand, *(_converted(argument, ()) for argument in density.args[count:]))
