@@ -63,7 +63,10 @@ class _Jittered:
 
     def __getattr__(self, name: str) -> Callable[..., mpf]:
         def function(*arguments: mpf) -> mpf:
-            value = self.real(getattr(self._mp, name)(*map(self.shrunk, arguments)))
+            moved = (
+                given if callable(given) else self.shrunk(given) for given in arguments
+            )  # A root takes a function.
+            value = self.real(getattr(self._mp, name)(*moved))
             size = self._mp.Phi(max(arguments[:2])) if name == "Phi2" else abs(value)
             return self._moved(value, size * self._mp.eps * _JITTER)
 
