@@ -10,7 +10,6 @@ import sympy as sp
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize
 from support import EFFORT, agrees, gaussian_mean, mp, near
 
 import symgeom as sg
@@ -116,9 +115,12 @@ def test_a_list_that_is_cut_short_says_so():
 def test_an_unknown_that_cannot_stay_a_symbol():
     [root] = sg.solve("relu(x)^p", "chi0 = 2", q=1, start={"p": 2}, digits=20)
     assert agrees(2 ** (mp.mpf(root["p"]) - 1) * mp.gamma(mp.mpf(root["p"]) + 0.5) / mp.sqrt(mp.pi), 2, 19)
-    [root] = sg.solve("relu(x + tanh(x) - t)", "E[phi(u)] = 0.1", q=1, start={"t": 1})
-    kink = optimize.brentq(lambda z: z + np.tanh(z) - root["t"], 0, 5, xtol=1e-15)
-    assert gaussian_mean(lambda z: max(z + np.tanh(z) - root["t"], 0), 1, (kink,)) == near(0.1, rel=1e-11)
+
+
+def test_digits_at_a_kink_without_a_formula():
+    [root] = sg.solve("relu(gelu(x) - t)", "E[phi(u)] = 0.1", q=1, start={"t": 1}, digits=20)
+    kink = mp.findroot(lambda z: z * mp.ncdf(z) - root["t"], 1)
+    assert agrees(mp.quad(lambda z: (z * mp.ncdf(z) - root["t"]) * mp.npdf(z), [kink, 4, 15]), "0.1", 18)
 
 
 def test_a_gated_unit():
