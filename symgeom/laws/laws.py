@@ -25,6 +25,7 @@ from symgeom.laws import documents, hermite, narration
 from symgeom.laws.definitions import Definition
 from symgeom.laws.formula import Formula, Number
 from symgeom.laws.texts import LAWS, law, law_name, read_assumption, read_formula, read_integrand
+from symgeom.special import plain_numbers
 from symgeom.symbols import c, q, q1, q2, u, v, x, x1, x2
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Laws:
     @property
     def phi(self) -> sp.Expr:
         """The activation as it was read, in `symbols.x`; or in `symbols.x1` and `x2`."""
-        return self.activation.shown
+        return plain_numbers(self.activation.shown)
 
     @property
     def parameters(self) -> tuple[str, ...]:

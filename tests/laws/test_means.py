@@ -287,3 +287,7 @@ def test_a_function_of_u_and_v_is_of_the_correlated_pair(f):
 def test_a_hermite_coefficient_of_a_root():
     expected = gaussian_mean(lambda z: abs(z) ** 1.5 * (z**4 - 6 * z**2 + 3), 1) / np.sqrt(24)
     assert sg.derive("abs(x)^1.5").hermite(4)(q=1) == near(expected, rel=1e-9)
+
+
+def test_the_activation_itself_is_at_home_in_sympy():
+    assert sp.lambdify(sg.symbols.x, sg.derive("selu").phi)(2.0) == near(2 * 1.0507009873554805, rel=1e-15)

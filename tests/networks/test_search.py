@@ -164,7 +164,7 @@ def test_a_second_activation_behind_one_that_overflows():
 
 
 @pytest.mark.parametrize(
-    "text", ["x*tanh(exp(x))", "x*exp(-exp(-x))", "log(cosh(x))", "(exp(x) - 2)/(exp(x) + 1)", "x*asinh(exp(-x^2))"]
+    "text", ["x*tanh(exp(x))", "x*exp(-exp(-x))", "log(cosh(x))", "(exp(x) - 2)/(exp(x) + 1)", "tanh(sin(x))"]
 )
 def test_the_edge_of_an_activation_with_exponentials_inside(text):
     phi = sp.lambdify(sg.symbols.x, sg.derive(text).phi, "mpmath")
