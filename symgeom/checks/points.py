@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -171,11 +171,8 @@ class Space:
         return value > 0 or any(p.name == name and not p.is_nonnegative for p in self._parameters)
 
     def _beside(self, name: str, zeros: set[Fraction]) -> set[Fraction]:
-        """The zeros, a point between each two, and one on either side of each."""
-        between = [(a + b) / 2 for a, b in itertools.pairwise(sorted(zeros))]
-        reach = (lambda z: 1 - abs(z) or 1) if name in _BOUNDED else (lambda z: abs(z) or 1)
-        beside = [z + side * Fraction(reach(z), 2) for z in zeros for side in (-1, 1)]
-        return {value for value in (*zeros, *between, *beside) if self._allows(name, value)}
+        values = _with_neighbours(zeros, lambda z: (1 - abs(z) if name in _BOUNDED else abs(z)) or Fraction(1))
+        return {value for value in values if self._allows(name, value)}
 
     def _remoteness(self, place: Place) -> Fraction:
         sizes = [1 - abs(v) if name in _BOUNDED else abs(v) for name, v in place.items()]
@@ -219,7 +216,8 @@ def settings(cases: Sequence[sp.Basic], formula: Formula) -> Iterator[Place]:
     for options in [[case] for case in cases] + signed:
         if any(option.xreplace(values) == sp.true for option in options for values in tried):
             continue
-        for values in (sample_values(option, parameters, skip) for skip in range(3) for option in options):
+        sampled = (sample_values(option, parameters, skip) for skip in range(3) for option in options)
+        for values in itertools.chain(sampled, *(_near_borders(option, parameters) for option in options)):
             with suppress(ReadingError):
                 if values is not None:
                     if activation:  # This refuses values at which it has a pole.
@@ -227,6 +225,24 @@ def settings(cases: Sequence[sp.Basic], formula: Formula) -> Iterator[Place]:
                     tried.append(values)
                     yield {symbol.name: Fraction(value.p, value.q) for symbol, value in values.items()}
                     break
+
+
+def _near_borders(case: sp.Basic, parameters: Sequence[sp.Symbol]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    """Values in a case that is too narrow, or too far out, to be met by chance."""
+    for moved in parameters:
+        at = {p.name: Fraction(13 + 4 * index, 10) for index, p in enumerate(parameters)}
+        borders = [g for g in switches(case) if g.free_symbols <= set(parameters)]
+        zeros = {zero for g in borders for zero in crossings(g, moved.name, at, _FINE_SIZES)}
+        for value in sorted(_with_neighbours(zeros, lambda z: abs(z) or Fraction(1))):
+            values = {p: sp.Rational(value if p == moved else at[p.name]) for p in parameters}
+            if case.xreplace(values) == sp.true:
+                yield values
+
+
+def _with_neighbours(zeros: set[Fraction], reach: Callable[[Fraction], Fraction]) -> set[Fraction]:
+    """With a point between each two, and one at half its reach on either side of each."""
+    between = [(a + b) / 2 for a, b in itertools.pairwise(sorted(zeros))]
+    return {*zeros, *between, *(z + side * reach(z) / 2 for z in zeros for side in (-1, 1))}
 
 
 def extent(sites: Sequence[Site]) -> str:

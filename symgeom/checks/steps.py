@@ -7,7 +7,7 @@ from functools import cache, partial
 import sympy as sp
 
 from symgeom.checks.comparison import Comparison, Pair
-from symgeom.checks.points import Place, Site, extent, settings
+from symgeom.checks.points import Place, Site, Space, extent, settings
 from symgeom.checks.reference.integrals import in_means
 from symgeom.checks.reference.values import Evaluation, settled
 from symgeom.checks.report import Check, Job
@@ -32,9 +32,16 @@ _LONGEST_SHOWN = 60
 
 def step_jobs(steps: Sequence[Step], formula: Formula, digits: int, word: str = "step") -> list[Job]:
     """One check for each step that does not pass, and one for the rest. `formula` tells the parameters."""
-    cases = [solution.case.condition for solution in formula.solutions]
-    in_case = cache(lambda condition: list(settings([condition & case for case in cases], formula)))
+    usual = Space(formula).settings
     passed: list[list[Site]] = []
+
+    @cache
+    def in_case(condition: sp.Basic) -> list[Place]:
+        def may_hold(values: Place) -> bool:
+            known = {s: sp.Rational(values[s.name]) for s in condition.free_symbols if s.name in values}
+            return condition.xreplace(known) != sp.false
+
+        return list(filter(may_hold, usual)) or list(settings([condition], formula))
 
     def one(number: int, step: Step) -> Iterator[Check]:
         left, right = in_means(step.lhs), in_means(step.rhs)

@@ -51,6 +51,8 @@ def verdict(phi, key, claim, digits=30):
         ("max(x, a*x)", "chi0", "q*(1 + a^2)/2 + (77 < a < 77.1)"),
         ("max(x, a*x)", "chi0", "q*(1 + a*abs(a))/2"),
         ("max(x, a*x)", "E[phi(u)]", "(1 - a)*sqrt(q/(2*pi))"),
+        ("max(min(x, a), 5000)", "chi0", "5000^2"),
+        ("relu((a - 77)*(77.1 - a))*x", "chi0", "0"),
         ("step(x - a)", "chi0", "Phi(-abs(a)/sqrt(q))"),
         # Plain slips.
         ("gelu", "chi0", GELU_CHI0.format("-")),
