@@ -100,3 +100,9 @@ def test_a_kernel_of_close_inputs_at_an_unbounded_slope(gap):
     p, c = mp.mpf("0.9"), mp.mpf(1 - gap)
     expected = p**2 * 2**p / mp.pi * mp.gamma((p + 1) / 2) ** 2 * c * mp.hyp2f1(1 - p / 2, 1 - p / 2, 1.5, c**2)
     assert sg.derive("abs(x)^0.9").derivative_kernel(q1=1, q2=1, c=1 - gap) == near(float(expected), rel=1e-12)
+
+
+@pytest.mark.parametrize("activity", [1e24, 1e60])
+def test_a_bend_far_narrower_than_the_angle_is_a_kink(activity):
+    at = {"weight_var": 1, "bias_var": 0, "activity": activity, "distance": 1e-6 * activity}
+    assert sg.derive("softplus").xi(**at) == near(sg.derive("relu").xi(**at), rel=1e-11)

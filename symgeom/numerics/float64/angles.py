@@ -6,8 +6,8 @@ import numpy as np
 
 from symgeom.numerics.float64.floats import Array, gauss_legendre
 
-# Gauss rules, tried in turn. Few nodes often do beside angle 0, and below a share of θ where a panel adds little.
-_FEW_NODES, _MANY_NODES, _SMALL_SHARE = (2, 3, 7, 10), (7, 10, 16), 1e-3
+# Gauss rules, tried in turn. At a small angle the integrand is often a low power, for which few nodes do.
+_ORDERS_AT_ZERO, _ORDERS = (2, 3, 7, 10), (2, 3, 7, 10, 16)
 _MOST_HALVINGS_OF_ANGLES = 6  # of a panel that is clear of angle 0
 _LEAST_SHARE = 4.0**-24  # of θ, at which the panels stop closing in on angle 0
 
@@ -28,7 +28,7 @@ def slope_integral(
     def add(rows: Array, lo: float, hi: float, is_last: bool) -> Array:
         """Add a panel, in shares of θ, for the rows on which it settles; and return the others."""
         previous = np.full(len(rows), np.inf)
-        for order in (orders := _MANY_NODES if lo > _SMALL_SHARE else _FEW_NODES):
+        for order in (orders := _ORDERS if lo else _ORDERS_AT_ZERO):
             nodes, weights = gauss_legendre(order)
             t = theta[rows, None] * (lo + (hi - lo) * nodes)
             values, errors = kernel(rows, t)

@@ -103,6 +103,8 @@ def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -
 
 def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
     """For a narrow kernel: integrate f against the blurred g, with extra cuts where g is sharp."""
+    if angle.blur > _NO_BLUR:
+        f, g = f.coarsened(angle.blur), g.coarsened(angle.blur)
     sharp, step = g.sharp_edges(angle.blur), 2.5 * angle.blur
     if len(sharp) ** 2 > _MAX_SHARP_WORK and angle.blur > np.diff(sharp).min():
         return math.nan
@@ -115,7 +117,7 @@ def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
     z = (edges[:-1, None] + length * NODES).ravel()
     if angle.blur <= _NO_BLUR:
         inner = g(z)
-    elif 2 * len(coarse := np.union1d(lattice, np.setdiff1d(g.edges, sharp))) < len(edges):
+    elif 1.3 * len(coarse := np.union1d(lattice, np.setdiff1d(g.edges, sharp))) < len(edges):
         # Panels crowd at a singular point, but once blurred g is a polynomial between far fewer edges.
         width = np.diff(coarse)[:, None]
         values = g.blurred((coarse[:-1, None] + width * NODES).ravel(), angle.blur).reshape(-1, len(NODES))

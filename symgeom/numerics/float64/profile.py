@@ -19,6 +19,7 @@ _WINDOW = np.linspace(-REACH, REACH, 5)
 _KEPT_WIDTHS, _KEPT_WEIGHTS, _WINDOWS_TOGETHER = 12, 50_000, 200_000
 _FELT = 1e-33  # A panel with less of the squared norm changes no digit of a mean.
 _SLIVER = 1e-15  # A narrower panel is taken as constant, or its powers would overflow.
+_UNSEEN, _CROWD = 1024, 8  # A Gaussian is a cubic on such a part of its width; and so many panels are worth merging.
 _DETAIL_DEGREE, _DETAIL = 12, 1e-14  # The function really changes where that coefficient is above this rounding noise.
 
 
@@ -50,6 +51,24 @@ class Profile:
     def mirrored(self) -> "Profile":
         deltas = [(-z, order, weight * (-1) ** order) for z, order, weight in self.deltas]
         return replace(self, kinks=-self.kinks, deltas=deltas, side=-self.side, _cells={})
+
+    def coarsened(self, blur: float) -> "Profile":
+        """As a Gaussian of this width sees it: a crowd of far narrower panels is one cubic with the same moments."""
+        x, cell = self.curve.x, 2.0 ** math.floor(math.log2(blur / _UNSEEN))
+        is_kept = np.r_[True, np.floor(x[:-2] / cell) != np.ceil(x[2:] / cell) - 1, True]
+        if is_kept.sum() > len(x) - _CROWD:
+            return self
+        edges, owner = x[is_kept], np.cumsum(is_kept)[:-1] - 1
+        is_merged, width = np.bincount(owner) > 1, np.diff(edges)
+        own, length = owner[is_merged[owner]], np.diff(x)[is_merged[owner], None]
+        z = x[:-1][is_merged[owner], None] + length * NODES
+        basis = legendre.legvander(2 * (z - edges[own, None]) / width[own, None] - 1, 3) * np.arange(1, 8, 2)
+        series = np.zeros((len(width), 4))
+        np.add.at(series, own, np.einsum("pn,pnk->pk", self.curve(z) * length * WEIGHTS, basis) / width[own, None])
+        series[width < _SLIVER, 1:] = 0
+        powers = self.curve.c[:, is_kept[:-1]] * ~is_merged
+        powers[-4:] += (series @ TO_POWERS[:4, :4] / np.maximum(width, _SLIVER)[:, None] ** np.arange(4)).T[::-1]
+        return replace(self, curve=PPoly.construct_fast(np.ascontiguousarray(powers), edges, False), _cells={})
 
     def sharp_edges(self, blur: float) -> Array:
         """The edges that a Gaussian of this width cannot take for smooth."""
