@@ -58,7 +58,7 @@ _SCATTERED, _COMBINED = 60, 200
 _MOST_SCALES, _OSCILLATING_REACH = 2, 100
 # A scale within this factor of 1 is among the ordinary variances.
 _ORDINARY_REACH = 4
-# Where a mean can diverge, the ordinary variances are also tried so many times smaller.
+# Where a mean can diverge, the ordinary variances are so many times smaller.
 _SHRINK = 128
 
 
@@ -93,21 +93,24 @@ class Space:
             raise ArgumentError("no values were found at which the activation is defined: bind its parameters")
         self._bases = [self._on_axes(_PLAIN) | setting for setting in self.settings]
         self._bases.insert(1, self._on_axes(_ORDINARY[-1]) | self.settings[0])
+        self._usual = [self._on_axes(place) | self.settings[0] for place in _ORDINARY]
+        self._usual += [self._on_axes(_ORDINARY[0]) | other for other in self.settings[1:]]
+
+    @property
+    def _can_diverge(self) -> bool:
+        conditions = sp.Tuple(*(part.condition for part in self._formula.plan.parts))
+        return any(r.has(*symbols.ARGUMENTS.values()) for r in conditions.atoms(sp.Ge, sp.Gt, sp.Le, sp.Lt))
 
     def ordinary(self) -> list[Site]:
         """Every ordinary point in the first case of the parameters, and one in each of the others."""
-        first, *others = self.settings
-        places = [self._on_axes(p) | first for p in _ORDINARY] + [self._on_axes(_ORDINARY[0]) | s for s in others]
-        conditions = sp.Tuple(*(part.condition for part in self._formula.plan.parts))
-        if any(r.has(*symbols.ARGUMENTS.values()) for r in conditions.atoms(sp.Ge, sp.Gt, sp.Le, sp.Lt)):
-            places += [place | {name: place[name] / _SHRINK for name in self._variances} for place in places]
-        return self._sites(places)
+        shrink = _SHRINK if self._can_diverge else 1
+        return self._sites(place | {name: place[name] / shrink for name in self._variances} for place in self._usual)
 
     def far(self) -> list[Site]:
         """The ends of the range, and the scales of φ that lie farthest from 1, as far as quadrature is quick."""
         expr, first = self._formula.definition.expr, self.settings[0]
         own = sorted(scales(expr, first), key=lambda scale: max(scale, 1 / scale))
-        places = [self._on_axes(place) | first for place in _FAR]
+        places = [self._on_axes(place) | first for place in _FAR] + self._usual * self._can_diverge
         apart = [scale for scale in own if max(scale, 1 / scale) > _ORDINARY_REACH]
         places += [self._at_scale(self._on_axes(_PLAIN) | first, scale) for scale in apart[-_MOST_SCALES:]]
         places += [self._on_axes(place) | other for other in self.settings[1:] for place in _FAR[:2]]

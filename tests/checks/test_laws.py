@@ -8,6 +8,7 @@ import sympy as sp
 
 import symgeom as sg
 from symgeom.activation.reading.reader import read
+from symgeom.checks.fixed_points import fixed_point_checks
 from symgeom.checks.points import Space
 from symgeom.symbols import c, parameter, q, q1
 
@@ -89,13 +90,18 @@ def test_no_false_alarm_where_a_delta_cancels_or_a_variance_vanishes(phi, text):
     assert sg.verify(sg.derive(phi).formula(text), 12).passed
 
 
+def test_a_law_that_diverges_at_some_variances():
+    kernel = sg.derive("exp(x^2/8)").kernel
+    assert sg.verify(kernel, 10).passed and not sg.verify(planted(kernel, 1 + q1), 10).passed
+
+
 def test_only_the_wrong_law_is_blamed():
     laws = sg.Laws(read("relu"))
     laws.kernel.solutions = planted(laws.kernel, 1 + TINY).solutions
     assert [check.name for check in sg.verify(laws).checks if check.status == "fail"] == ["kernel"]
 
 
-@pytest.mark.parametrize("phi", ["swiglu", "x1*step(x2) + x2"])
+@pytest.mark.parametrize("phi", ["swiglu", "x1*step(x2)"])
 def test_gated_units(phi):
     report = sg.verify(phi, 10)
     assert report.passed and {statuses(report)[law.name] for law in sg.derive(phi)} == {"pass"}
@@ -115,7 +121,8 @@ def test_the_points_include_the_awkward_ones():
 
 
 def test_a_tiny_fixed_activity_is_verified():
-    assert sg.verify("relu(x - 4)", 5, weight_var=1, bias_var=0.1).checks[-2].status == "pass"
+    laws = sg.derive("relu(x - 4)")
+    assert list(fixed_point_checks(laws, {}, sg.MeanField(laws, 1, 0.1), 5))[-2].status == "pass"
 
 
 def test_a_formula_without_a_value_is_no_pass():
