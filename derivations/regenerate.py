@@ -41,7 +41,7 @@ def closed_forms() -> str:
     for name, laws in zip(NAMES, map(sg.derive, NAMES), strict=True):
         if formulas := [formula for formula in laws if formula.closed_form and formula.expr.is_finite is not False]:
             page.heading(1, name)
-            page.equation(phi(x1, x2) if laws.activation.is_gated else phi(x), laws.phi)
+            page.equation(phi(x1, x2) if laws.activation.is_gated else phi(x), laws.activation.shown)
             for formula in formulas:
                 page.equation(formula.symbol, formula.shown)
     return page.latex()
