@@ -165,7 +165,7 @@ def _extremes(array: Array) -> tuple[float, float, bool]:
 
 
 def _where(condition: Array, yes: Reals, no: Reals) -> Reals:
-    return np.where(condition, yes, no) if condition.any() else no
+    return np.where(condition, yes, no) if np.count_nonzero(condition) else no
 
 
 def _forecast(least: Point, most: Point, count: int, has_nan: bool) -> Forecast:
