@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import mp, near
+from support import agrees, mp, near
 
 import symgeom as sg
 
@@ -106,3 +106,10 @@ def test_a_kernel_of_close_inputs_at_an_unbounded_slope(gap):
 def test_a_bend_far_narrower_than_the_angle_is_a_kink(activity):
     at = {"weight_var": 1, "bias_var": 0, "activity": activity, "distance": 1e-6 * activity}
     assert sg.derive("softplus").xi(**at) == near(sg.derive("relu").xi(**at), rel=1e-11)
+
+
+@pytest.mark.parametrize("frequency", [4 * np.pi, 8 * np.pi, 12.5])
+def test_a_wave_that_a_uniform_grid_would_alias(frequency):
+    """E[exp(cos(k·u + b))] is a sum of Bessel functions, whose waves fall as exp(−n²k²/2)."""
+    found = sg.expect(f"exp(cos({frequency!r}*x + 1e6))").evalf(20, q=1)
+    assert agrees(found, mp.besseli(0, 1), 19)

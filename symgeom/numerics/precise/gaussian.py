@@ -13,7 +13,8 @@ from mpmath.libmp import MPZ
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand
-from symgeom.numerics.precise.panels import Maker, Resolved, resolve
+from symgeom.numerics.precise.panels import Maker, Resolved, Survey, resolve
+from symgeom.numerics.precise.trapezoid import whole_line
 
 _MAX_EDGE_PAIRS = 40_000
 # Decades from c = ±1 at which a mean that diverges there is seen to grow.
@@ -26,7 +27,9 @@ def mean(make: Maker, q: mpf, digits: int) -> tuple[mpf, mpf]:
     if not q:
         sides = _beside_zero(make(mp), mp)
         return mp.fsum(sides) / 2, mp.fsum(sides, absolute=True) * mp.eps
-    f = resolve(make, q, 1, 1, digits)
+    if found := whole_line(survey := Survey(make, q, 1, digits)):
+        return mp.mpf(found[0]) / mp.sqrt(2 * mp.pi), mp.mpf(found[1])
+    f = resolve(survey, 1)
     spikes = [mp.mpf(weight) for _, order, weight in f.deltas if order == 0]
     parts = [
         (p.hi - p.lo) * p.unit * mp.fsum(mp.mpf(c) / (1 - 4 * k * k) for k, c in enumerate(p.coefficients[::2]))
@@ -64,8 +67,8 @@ def pair(
     if not (q1 and q2) or 1 - gap < mp.mpf(10) ** -(digits + 3):  # The correlation is below the error.
         (a, a_error), (b, b_error) = mean(make_f, q1, digits), mean(make_g, q2, digits)
         return a * b, (abs(a) + a_error) * b_error + abs(b) * a_error
-    f = resolve(make_f, q1, 1 / (2 - gap), 2, digits)
-    g = f if make_f is make_g and q1 == q2 else resolve(make_g, q2, 1 / (2 - gap), 2, digits)
+    f = resolve(Survey(make_f, q1, 1 / (2 - gap), digits), 2)
+    g = f if make_f is make_g and q1 == q2 else resolve(Survey(make_g, q2, 1 / (2 - gap), digits), 2)
     if len(f.panels) * len(g.panels) > _MAX_EDGE_PAIRS:
         raise AccuracyError("the integrand oscillates too fast, or is too singular, for a two-point quadrature")
     if not (f.panels or f.deltas) or not (g.panels or g.deltas):

@@ -5,7 +5,7 @@
 
 import bisect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -51,20 +51,27 @@ class Resolved:
     error: mpf
 
 
-def resolve(make: Maker, variance: mpf, gamma: mpf, norm: int, digits: int) -> Resolved:
-    mp = _context_for(make, variance, digits)
-    f, s, gamma = make(mp), mp.sqrt(variance), mp.mpf(gamma)
-    breaks = [mp.mpf(place) / s for place in f.breaks]
+class Survey:
+    """f(s·z)·exp(−γz²/2) at a precision that keeps the digits, and panels in z on which no feature of it can hide."""
+
+    def __init__(self, make: Maker, variance: mpf, gamma: mpf, digits: int) -> None:
+        self.mp = mp = _context_for(make, variance, digits)
+        self.f, self.s, self.gamma, self.digits = make(mp), mp.sqrt(variance), mp.mpf(gamma), digits
+        self.breaks = [mp.mpf(place) / self.s for place in self.f.breaks]
+        self.panels = _initial_panels(make, mp, self.s, self.breaks)
+        self.is_plain = not self.breaks and len(self.panels) == 2 * len(_HALF_GRID)  # No feature asked for a cut.
+
+    def sample(self, lo: mpf, hi: mpf, at: Iterable[mpf]) -> list[mpf]:
+        piece, width, decay = self.f.pieces[bisect.bisect_right(self.breaks, lo)].value, hi - lo, -self.gamma / 2
+        return [piece(self.s * z) * self.mp.exp(decay * z * z) for z in (lo + width * node for node in at)]
+
+
+def resolve(survey: Survey, norm: int) -> Resolved:
+    mp, s, breaks, sample, digits = survey.mp, survey.s, survey.breaks, survey.sample, survey.digits
     order, bits = 8 * math.ceil(digits / 5), math.ceil(3.33 * digits) + 24
     nodes, transform = _chebyshev(order, bits)
     nodes, tolerance = [mp.mpf(node) for node in nodes], mp.mpf(10) ** -digits
-    decay, spacings = -gamma / 2, [mp.sqrt(t * (1 - t)) for t in nodes[::2]]
-
-    def sample(lo: mpf, hi: mpf, at: list[mpf]) -> list[mpf]:
-        piece, width = f.pieces[bisect.bisect_right(breaks, lo)].value, hi - lo
-        return [piece(s * z) * mp.exp(decay * z * z) for z in (lo + width * node for node in at)]
-
-    pending = _initial_panels(make, mp, s, breaks)
+    spacings, pending = [mp.sqrt(t * (1 - t)) for t in nodes[::2]], survey.panels
     panels, mass, fault, work = [], mp.zero, mp.zero, 0
     while pending:
         probes = [[abs(v) for v in sample(lo, hi, [*nodes[:: order // 4], nodes[-1]])] for lo, hi in pending]
@@ -100,8 +107,9 @@ def resolve(make: Maker, variance: mpf, gamma: mpf, norm: int, digits: int) -> R
                 raise AccuracyError(f"the integrand oscillates or is singular near x = {mp.nstr(s * panel.lo, 6)}")
             else:
                 pending += [(panel.lo, panel.lo + width / 2), (panel.lo + width / 2, panel.hi)]
+    deltas = _deltas(survey.f, mp, s, survey.gamma)
     size, error = (part ** (mp.one / norm) for part in (mass, fault))
-    return Resolved(sorted(panels, key=lambda p: p.lo), _deltas(f, mp, s, gamma), size, error + tolerance * size / 100)
+    return Resolved(sorted(panels, key=lambda p: p.lo), deltas, size, error + tolerance * size / 100)
 
 
 def _deltas(f: Integrand, mp: MPContext, s: mpf, gamma: mpf) -> list[tuple[mpf, int, mpf]]:
