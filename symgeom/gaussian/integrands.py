@@ -113,6 +113,9 @@ class Integrands:
                 return node.function(inside)
             if (f := self._leaf(Applied(node.function, node.args[1], x))).deltas:
                 raise Outside(f"{_primed(node.order)} holds a delta, so it may only be a factor, of a linear argument")
+            for level in pieces_of(inside, self.case, True).pieces if f.breaks else ():
+                if not level.has(x):  # It refuses a level at which the derivative jumps.
+                    self.value(Applied(node.function, node.args[1], level))
             return f.as_expr().xreplace({x: inside})
 
         return expr.xreplace({node: written(node) for node in outermost(expr, Applied)})

@@ -29,6 +29,7 @@ from symgeom.laws import derivation, documents, narration, ranges
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
 from symgeom.laws.plans import MAX_FLOAT_SIZE, plan_of
 from symgeom.laws.series import series_of
+from symgeom.numerics.blueprint import ELEMENTARY
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
 from symgeom.symbols import ARGUMENTS, parameter, q
@@ -357,6 +358,10 @@ def _definition(value: Formula | Number) -> Definition:
     if isinstance(value, Formula):
         return value.definition
     if isinstance(value, sp.Expr) and value.free_symbols:
+        if others := {type(call).__name__.lower() for call in value.atoms(sp.Function)} - {*ELEMENTARY, "erf", "phi"}:
+            raise ArgumentError(
+                f"beside a Formula, an expression may hold only elementary functions, not {min(others)}"
+            )
         names = {s: ARGUMENTS.get(s.name) or (s if s.is_real else parameter(s.name)) for s in value.free_symbols}
         decimals = {number: exact_number(number, "a number") for number in value.atoms(sp.Float)}
         return Definition.of(value.xreplace(names | decimals))

@@ -291,3 +291,16 @@ def test_a_hermite_coefficient_of_a_root():
 
 def test_the_activation_itself_is_at_home_in_sympy():
     assert sp.lambdify(sg.symbols.x, sg.derive("selu").phi)(2.0) == near(2 * 1.0507009873554805, rel=1e-15)
+
+
+def test_what_has_no_one_value_is_an_error():
+    relu = sg.derive("relu")
+    slope = abs(relu.chi0 - 1).diff("q")
+    assert list(slope(q=[1, 3])) == [-0.5, 0.5]
+    for corner in (slope, slope.evalf):
+        with pytest.raises(sg.AccuracyError):
+            corner(q=2)
+    with pytest.raises(sg.UndefinedError, match="no one value at 0"):
+        relu.formula("E[phi'(phi(u))]")(q=1)
+    with pytest.raises(sg.ArgumentError, match="floor"):
+        relu.chi0 * sp.floor(q)

@@ -15,6 +15,7 @@ from symgeom.numerics.blueprint import Branch, Integrand, Law, trend
 from symgeom.numerics.precise.gaussian import mean, pair
 
 MAX_DIGITS = 1000
+_FROM_THE_ENDS = ("one_minus_c", "one_plus_c")
 _GUARD = 7
 # In roundings.
 _JITTER = 1000
@@ -83,9 +84,9 @@ class _Jittered:
     def pair_count(self) -> int:
         return self._pair.cache_info().currsize
 
-    def shrunk(self, value: mpf) -> mpf:
-        """A rounded argument. It moves toward 0, so that a correlation stays in range."""
-        return value * (1 - self._random.uniform(10, _JITTER) * self._mp.eps)
+    def shrunk(self, value: mpf, side: int = 1) -> mpf:
+        """A rounded argument. It moves toward 0, so that a correlation stays in range; or away, for the side −1."""
+        return value * (1 - side * self._random.uniform(10, _JITTER) * self._mp.eps)
 
     def _moved(self, value: mpf, error: mpf) -> mpf:
         return self.mpf(value) + self._random.uniform(-1, 1) * error if self._mp.isfinite(value) else value
@@ -202,7 +203,14 @@ def _scatter(
     given = {name: exact(mp, value) for name, value in at.items()}
     arithmetic = _Jittered(working, [at[name] for name in law.parameters], given.values())
     is_jittered = law.can_cancel or any(route is branch.closed for branch in law.branches)
-    runs = ({name: arithmetic.shrunk(x) for name, x in given.items()} if is_jittered else given for _ in range(4))
+
+    def jittered(side: int) -> dict[str, mpf]:
+        """To both sides, so that a corner shows; but not past c = ±1."""
+        is_inside = all(at.get(name, 1) for name in _FROM_THE_ENDS)
+        sides = {name: side if is_inside or name not in ("c", *_FROM_THE_ENDS) else 1 for name in given}
+        return {name: arithmetic.shrunk(value, sides[name]) for name, value in given.items()}
+
+    runs = (jittered(side) if is_jittered else given for side in (1, -1, 1, -1))
     first, *others = (mp.mpf(arithmetic.real(route(arithmetic, **run))) for run in runs)
     if working == last and arithmetic.imaginary > _ROUNDED:
         raise UndefinedError(f"{law.name} is not real here: a root, a logarithm or an arc leaves its domain")
