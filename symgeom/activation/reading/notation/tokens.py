@@ -216,6 +216,7 @@ class _Scanner:
         if (marked := re.fullmatch(r"(.+)_(?:φ|phi)", name)) and (not word.endswith("_phi")):
             name, kind = "self." + marked[1], "NAME"
         self._add(kind, re.sub("(?<=_)[Α-Ωα-ω]", lambda letter: latin_name(letter[0]), name), start)
+        self.spaced = bool(marked) and self.is_latex  # Before a bracket it is a factor.
         return end
 
     def _font(self, match: re.Match[str]) -> int:
