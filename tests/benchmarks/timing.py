@@ -1,5 +1,6 @@
 """The clock, the rows of the tables, and the errors that they show."""
 
+import gc
 import importlib
 import math
 import multiprocessing
@@ -43,12 +44,17 @@ def timed(work, repeats=1):
 def first(work):
     """As `timed`, in a copy of this process, so that the work leaves nothing in a cache for later rows."""
     receiver, sender = FORK.Pipe(duplex=False)
-    process = FORK.Process(target=lambda: sender.send(timed(work)))
+    process = FORK.Process(target=lambda: sender.send(_in_the_copy(work)))
     process.start()
     sender.close()
     result = receiver.recv()
     process.join()
     return result
+
+
+def _in_the_copy(work):
+    gc.collect()  # A fork copies each page when it is first touched, which no user's process pays for.
+    return timed(work)
 
 
 def errors(formula, arguments, *results, count=4):

@@ -163,7 +163,7 @@ def edge_of_chaos(phi: object, bias_var: float | str = 0) -> list[CriticalPoint]
     [1.760955]
     """
     laws, bias = bound(phi), scalar(nonnegative(bias_var, "bias_var"), "bias_var")
-    if laws.chi1.expr in (sp.oo, sp.S.Zero):
+    if laws.chi1.plan.parts[-1].expr in (sp.oo, sp.S.Zero):
         return []
     layer = _layer(laws)
 
