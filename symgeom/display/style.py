@@ -58,7 +58,7 @@ def is_opaque(expr: sp.Basic) -> bool:
 
 def rebuilt(expr: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
     """With these arguments; SymPy does not get to rework the formula."""
-    if all(new is old for new, old in zip(arguments, expr.args, strict=True)):
+    if tuple(arguments) == expr.args:  # Whether equal parts are one object depends on SymPy's cache.
         return expr
     keeps_form = (
         (expr.is_Mul and len(arguments) == 2 and arguments[1].is_Add)
