@@ -13,7 +13,7 @@ from symgeom.activation.taylor import t
 from symgeom.gaussian import terms
 from symgeom.gaussian.decimals import for_decimals, has_decimals
 from symgeom.gaussian.expectation import Expectation
-from symgeom.special import Phi, elementary, sigmoid
+from symgeom.special import ConstantIntegral, Phi, elementary, sigmoid
 from symgeom.symbols import u, x
 
 # F(z) with its limit at +∞ split off, so that subtracting the tail cancels on paper and not in the numbers.
@@ -121,7 +121,8 @@ def _integral(integrand: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
             if all(sp.degree(factor, variable) <= 2 for factor, _ in factors):
                 return sp.integrate(sp.cancel(rational), (variable, *limits), meijerg=False)
     integrand = sp.factor_terms(integrand)
-    return sp.Integral(elementary(for_decimals(integrand) if has_decimals(integrand) else integrand), (u, lo, hi))
+    kind = ConstantIntegral if sp.Tuple(integrand, lo, hi).free_symbols <= {u} else sp.Integral
+    return kind(elementary(for_decimals(integrand) if has_decimals(integrand) else integrand), (u, lo, hi))
 
 
 def in_tanh(expr: sp.Expr) -> sp.Expr:

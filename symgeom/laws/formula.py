@@ -254,7 +254,7 @@ class Formula:
         known = {symbol.name: symbol for symbol in definition.expr.free_symbols - set(definition.parameters)}
         if unknown := [name for name in values if name not in known]:
             raise ArgumentError(
-                f"it holds no {unknown[0]}, only {', '.join(sorted(known)) or 'constants'}; `bind` fixes a parameter"
+                f"it holds no {unknown[0]}, only {', '.join(sorted(known)) or 'constants'}; give the rest in the call"
             )
         given = {known[name]: _definition(value) for name, value in values.items()}
         ranges.in_doubt(substituted(definition.expr, {s: d.expr for s, d in given.items() if d.expr.is_number}))

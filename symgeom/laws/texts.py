@@ -39,6 +39,7 @@ PAPER_NAMES = {
 }
 # The variance of u, until the whole formula shows whether that is q or q1.
 _OF_U = sp.Dummy(positive=True)
+_NUMBERED = re.compile("[uvz]_?[12]")  # as papers name two pre-activations
 _MAX_PRIMES = 8 * MAX_DERIVATIVES
 
 
@@ -121,7 +122,11 @@ def _mean(integrand: sp.Expr) -> sp.Expr:
         raise Outside("a mean is over u and v, and w would be a third variable; if it is a parameter, rename it")
     if x in used:
         raise ReadingError("x stands beside u or v: the variables of a mean are u and v")
-    if not used & {u, v}:
+    own = sorted(map(str, used - {*ARGUMENTS.values(), PHI, _OF_U, u, v}))
+    is_constant = not used & {u, v}
+    if stray := [name for name in own if (is_constant and not integrand.has(Mean)) or _NUMBERED.fullmatch(name)]:
+        raise ReadingError(f"the variables of a mean are u and v, so {stray[0]} would be a constant: rename it")
+    if is_constant:
         return integrand
     return Mean(integrand, _OF_U, q2, c) if v in used else Mean(integrand, _OF_U)
 

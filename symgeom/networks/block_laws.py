@@ -116,6 +116,9 @@ class BlockLaws(Displayed):
         definition = formula.named(name, getattr(type(self), name).__doc__).definition
         rates = {self._setting(part.rate) for part in self.block.walk() if isinstance(part, parts.Dropout)}
         ranges = [rate < 1 for rate in rates if rate.free_symbols <= definition.expr.free_symbols]
+        settings = sp.Tuple(*(v for part in self.block.walk() for v in vars(part).values() if isinstance(v, sp.Expr)))
+        signed = {self._names[name.name] for name in settings.free_symbols if name.is_nonnegative}
+        ranges += [name >= 0 for name in signed & definition.expr.free_symbols]  # It may be a parameter of φ too.
         return BlockLaw(replace(definition, assumed=sp.And(definition.assumed, *ranges)), tuple(self._names.values()))
 
     def __iter__(self) -> Iterator[Formula]:

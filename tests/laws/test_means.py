@@ -304,3 +304,9 @@ def test_what_has_no_one_value_is_an_error():
         relu.formula("E[phi'(phi(u))]")(q=1)
     with pytest.raises(sg.ArgumentError, match="floor"):
         relu.chi0 * sp.floor(q)
+
+
+@pytest.mark.parametrize("text", ["Var[phi(X)]", "E[h^2]", "Cov[phi(u1), phi(u2)]", "E[phi(u)*phi(z_2)]"])
+def test_a_variable_of_another_name_is_no_constant(text):
+    with pytest.raises(sg.ReadingError, match="are u and v"):
+        sg.derive("relu").formula(text)

@@ -101,3 +101,10 @@ def test_a_constant_mean_inside_a_closed_form_is_not_integrated_by_sympy():
     block = Serial(Dense(2.4), LayerNorm(), "sigmoid", Dense(1.3, 0.05), "hardswish")
     assert not any(integral.is_number for integral in block.laws.chi0.expr.atoms(sp.Integral))
     assert block.laws.xi(activity=1, distance=0.3) == near(block.propagate(1, distance=0.3).distance[1], rel=1e-10)
+
+
+def test_a_variance_that_is_a_parameter_of_the_activation_too():
+    chi0 = Serial(Dense("a"), "a*x").laws.chi0
+    assert chi0(activity=1, a=2) == 8
+    with pytest.raises(sg.ArgumentError):
+        chi0(activity=1, a=-2)

@@ -70,7 +70,7 @@ class Evaluator(ABC):
             case ast.Assign(targets=[ast.Name(id=name)], value=value):
                 self.defined[name] = self.value(value)
             case ast.AugAssign(target=ast.Name(id=name) as target, op=op, value=value):
-                if list(self.defined.values()).count(self.value(target)) > 1:
+                if self._has_other_name(name, self.value(target)):
                     raise _located(ReadingError(f"{name} is changed in place while it has another name"), statement)
                 self.defined[name] = self.value(ast.BinOp(target, op, value))
             case ast.FunctionDef(decorator_list=decorators) if all(
@@ -126,6 +126,11 @@ class Evaluator(ABC):
             if not self.is_table:
                 _located(error, node)
             raise
+
+    def _has_other_name(self, name: str, value: Value) -> bool:
+        """An input that the text never defines goes by its own name too."""
+        is_input = isinstance(value, sp.Symbol) and value.name != name and value.name not in self.defined
+        return is_input or list(self.defined.values()).count(value) > 1
 
     def _finite(self, node: ast.expr) -> sp.Expr:
         value = self.value(node)

@@ -1,6 +1,7 @@
 """The values that a formula handles: numbers, options and functions."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,14 +10,14 @@ import sympy as sp
 
 from symgeom import symbols
 from symgeom.activation.limits import check_size
-from symgeom.activation.reading.spelling import GREEK, VARIABLES, parameter_name
+from symgeom.activation.reading.spelling import VARIABLES, parameter_name
 from symgeom.errors import ReadingError
 from symgeom.special import Choice
 
 FLOAT_TYPES = ("float", "double", "float32", "float64")
 _NOT_FINITE = (sp.oo, -sp.oo, sp.nan)
-# After x, an argument with one of these names is a parameter, and not the second input of a gated unit.
-_SETTINGS = GREEK | set("a b k p lambd lam slope negative_slope weight bias scale shift threshold eps".split())
+# Beside x, any other second argument is a parameter.
+_SECOND_INPUT = re.compile(r"[guvyz]|[xz]_?2|(x_?)?(gate|up|linear|value|other)s?(_\w+)?")
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,6 @@ def inputs(signature: inspect.Signature) -> tuple[sp.Symbol, ...]:
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
     slots = [p.name for p in signature.parameters.values() if p.kind in positional and p.default is p.empty]
     others = [parameter_name(name) for name in slots[1:]]
-    if len(slots) == 2 and not (slots[0] in (*VARIABLES, "t") and others[0] in _SETTINGS):
+    if len(slots) == 2 and (slots[0] not in (*VARIABLES, "t") or _SECOND_INPUT.fullmatch(others[0].lower())):
         return symbols.x1, symbols.x2
     return symbols.x, *map(symbols.parameter, others)

@@ -87,6 +87,8 @@ SwiGLU ⇒ x1*sigmoid(x1)*x2
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
 """)
 REFUSED = rows(r"""
+x\,S(\beta x) ⇒ unknown function
+x*s(1.7*x) ⇒ unknown function
 \text{SwiGLU}(x, W, V) = \text{Swish}_1(xW) \otimes xV ⇒ weight matrix
 f(x) = \tanh(x) = x ⇒ not equal
 \text{GELU}(x) = x\Phi(x) \approx x\sigma(1.702x) ⇒ position 27.*approximate
@@ -235,3 +237,14 @@ def test_an_equation_is_split_and_never_dropped():
     for typed in ("E[phi(u)] = 0", "a = 1", "f(x) = x"):
         with pytest.raises(sg.ReadingError, match="equation"):
             parse(typed, SCOPE)
+
+
+@pytest.mark.parametrize("name", ["leak", "s", "freq", "omega_0", "alpha_p", "temperature"])
+def test_a_second_argument_beside_x_is_a_parameter(name):
+    assert [symbol.name for symbol in read(f"def f(x, {name}): return {name}*F.relu(x)**2").parameters] == [name]
+    assert read(f"def f(x, gate): return F.silu(gate)*x*{name}").is_gated
+
+
+def test_an_input_that_is_changed_under_another_name():
+    with pytest.raises(sg.ReadingError, match="in place"):
+        read("y = x\ny += 1\nreturn x*y")

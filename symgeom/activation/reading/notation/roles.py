@@ -209,8 +209,11 @@ def _is_called(tokens: list[Token], index: int, scope: names.Scope) -> bool:
     stem = re.split("[_0-9]", name)[0]
     is_like_function = name in _FUNCTION_LIKE or (name == "gamma" and not operand.is_latex)
     is_factor = operand.spaced or ((len(stem) == 1 or stem.lower() in GREEK) and not is_like_function)
-    inside = [token.text for token in tokens[start + 1 : closing(tokens, start)]]
-    return not is_factor or (operand.text == "(" and inside in [[variable] for variable in (*VARIABLES, "v")])
+    # A factor needs no bracket round a multiple of the variable, so that is taken for a call, of an unknown function.
+    inside = tokens[start + 1 : closing(tokens, start)]
+    is_multiple = all(token.kind in ("NAME", "NUMBER", "TIMES", "GAP") for token in inside)
+    has_variable = any(token.text in (*VARIABLES, "v") for token in inside)
+    return not is_factor or (operand.text == "(" and is_multiple and has_variable)
 
 
 def is_decimal_comma(tokens: list[Token], index: int) -> bool:
