@@ -83,7 +83,8 @@ def approach(variable: sp.Symbol, point: sp.Expr, case: Case) -> Approach | None
         return Approach(variable, point, 1, 2 if point in (0, sp.oo) else 1)
     if sp.Tuple(*case.values, *case.values.values()).has(variable):
         return None
-    found = Approach(variable, point, case.sign(variable if point == sp.oo else variable - point), 1)
+    steps = 2 if variable.is_nonnegative and point in (0, sp.oo) else 1  # It may be the variance of a block.
+    found = Approach(variable, point, case.sign(variable if point == sp.oo else variable - point), steps)
     for factor, sign in list(case.signs.items()):
         if factor.has(variable):
             powers = taylor.powers(factor.xreplace({variable: found.inside}), 4)

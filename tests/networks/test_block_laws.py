@@ -108,3 +108,9 @@ def test_a_variance_that_is_a_parameter_of_the_activation_too():
     assert chi0(activity=1, a=2) == 8
     with pytest.raises(sg.ArgumentError):
         chi0(activity=1, a=-2)
+
+
+def test_a_series_in_the_variance_of_a_layer():
+    series = Residual(Dense("w"), "tanh", Dense()).laws.chi0.series("w", 0, 3).removeO()
+    activity, [w] = sg.symbols.activity, series.free_symbols - {sg.symbols.activity}
+    assert sp.expand(series) == activity + activity * w - 2 * (activity * w) ** 2
