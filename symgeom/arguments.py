@@ -70,7 +70,7 @@ def violations(given: Mapping[str, Real]) -> Iterator[tuple[Real, str]]:
             yield abs(value) > 1 + SLACK, f"{name} must lie in [-1, 1]"
     if "distance" in given and "activity" in given:
         yield given["distance"] > 4 * given["activity"] * (1 + SLACK), "distance must be at most 4*activity"
-    elif "distance" in given and "q" in given:
+    elif {"distance", "q", "weight_var"} <= given.keys():
         yield given["weight_var"] * given["distance"] > 4 * given["q"] * (1 + SLACK), "distance is too large for q"
 
 

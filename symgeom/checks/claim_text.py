@@ -34,7 +34,7 @@ def read_text(written: str, formula: Formula) -> sp.Expr:
     names = paper_names(formula, written)
     own = [name for name in formula.parameters if name not in names]
     try:
-        plain = parse(written, {name: symbols.parameter(name) for name in (*own, *symbols.ARGUMENTS)} | names)
+        plain = parse(written, {name: symbols.parameter(name) for name in (*own, *symbols.ARGUMENTS)} | names, True)
         if not any(law_name(symbol.name) for symbol in plain.free_symbols if symbol.name not in formula.parameters):
             return plain.xreplace({symbols.parameter(name): symbol for name, symbol in symbols.ARGUMENTS.items()})
     except SymgeomError:

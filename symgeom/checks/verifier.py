@@ -53,8 +53,8 @@ def verify(
         raise ArgumentError('claims is a mapping, such as {"chi1": "weight_var/2"}')
     if weight_var is None and bias_var is not None:
         raise ArgumentError("give weight_var as well as bias_var")
-    if weight_var is not None and not isinstance(subject, Laws):
-        raise ArgumentError("weight_var chooses the fixed point of an activation, and this is none")
+    if weight_var is not None and (claims or not isinstance(subject, Laws)):
+        raise ArgumentError("weight_var chooses the fixed point of an activation, and none is checked here")
     formulas = [subject] if isinstance(subject, Formula) else list(subject)
     formulas[0].lambdify()  # An undefined function has no numbers: that is bad input, not an inconclusive check.
     jobs: list[Job] = []

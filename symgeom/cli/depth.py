@@ -123,6 +123,9 @@ def simulate(
     from symgeom.laws.documents import title
     from symgeom.networks.simulation.ensemble import mean_and_error
 
+    sources = map(click.get_current_context().get_parameter_source, ("width", "depth"))
+    if widths and click.core.ParameterSource.COMMANDLINE in sources:
+        raise click.UsageError("give --widths, or --width and --depth, not both")
     laws = read_laws(phi, settings)
     inputs |= {"widths": _numbers(widths, "--widths") or [width] * depth, "curve": _numbers(inputs["curve"], "--curve")}
     theory = sg.MeanField(laws, weight_var, bias_var or 0).propagate(**inputs)

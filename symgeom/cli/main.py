@@ -32,6 +32,18 @@ class _Commands(click.Group):
         except OSError as error:
             _fail(error.strerror or str(error))
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Of an option that is given twice, Click would keep the last without a word."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            own = click.Context(command, ctx, name, **command.context_settings)
+            given = command.make_parser(own).parse_args(list(rest))[2]
+            if twice := [option for option in given if not option.multiple and given.count(option) > 1]:
+                raise click.UsageError(f"{twice[0].opts[0]} is given twice", own)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             with WAITING.shown():

@@ -71,6 +71,8 @@ def read_problem(laws: Laws, texts: str | Iterable[str], given: Mapping[str, Num
     if stray := sorted(map(str, numbers.keys() - used - set(ARGUMENTS.values()))):
         raise ArgumentError(f"unknown argument {stray[0]}; the conditions have {', '.join(sorted(map(str, used)))}")
     ties = _ties(used | _implied(conditions, used, set(numbers)), set(numbers))
+    if idle := sorted(map(str, numbers.keys() - used - sp.Tuple(*ties, *ties.values()).free_symbols - {q})):
+        raise ArgumentError(f"{idle[0]} is given, but no condition depends on it")
     known = numbers | {symbol: value.xreplace(numbers) for symbol, value in ties.items() if symbol not in numbers}
     conditions += [Condition(f"{s} = {value}", s, value) for s, value in ties.items() if s in numbers]
     conditions = [one for one in conditions if one.residual.has(Mean, Applied) or one.residual.xreplace(known) != 0]
@@ -119,7 +121,7 @@ def _side(text: str, laws: Laws) -> sp.Expr:
     try:
         return read_formula(text, laws.parameters).expr
     except ArgumentError:  # Names without a mean are no formula, but they may be unknowns.
-        return parse(text, ARGUMENTS)
+        return parse(text, ARGUMENTS, is_formula=True)
 
 
 def _implied(conditions: list[Condition], used: set[sp.Symbol], given: set[sp.Symbol]) -> set[sp.Symbol]:

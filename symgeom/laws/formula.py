@@ -342,6 +342,8 @@ class Formula:
         if not self.parameters:
             return arguments
         names = {name: parameter_name(name) for name in arguments}
+        if len(set(names.values())) < len(names):
+            raise ArgumentError(f"a parameter is given twice, in two spellings: {', '.join(names)}")
         return {python_name(names[n]) if names[n] in self.parameters else n: value for n, value in arguments.items()}
 
     @cached_property

@@ -39,7 +39,7 @@ PAPER_NAMES = {
 }
 # The variance of u, until the whole formula shows whether that is q or q1.
 _OF_U = sp.Dummy(positive=True)
-_NUMBERED = re.compile("[uvz]_?[12]")  # as papers name two pre-activations
+_LIKE_A_VARIABLE = re.compile("[uvz]_?[12]|[yzUVXYZ]")  # as papers name pre-activations
 _MAX_PRIMES = 8 * MAX_DERIVATIVES
 
 
@@ -70,7 +70,8 @@ def read_formula(text: str, parameters: Collection[str] = ()) -> Definition:
     for word in re.findall(r"(\\?\w[\w{}]*)['′]*(?:\\left)?\(", text):
         if (name := law_name(word)) and word not in parameters:
             raise ReadingError(f"{name} takes no argument here: write * for a product, or use .subs and .diff")
-    written = _in_coordinates(parse(text, _SCOPE | {n: value for n, value in names.items() if n not in parameters}))
+    scope = _SCOPE | {name: value for name, value in names.items() if name not in parameters}
+    written = _in_coordinates(parse(text, scope, is_formula=True))
     laws = {sp.Symbol(name): law(name) for name in LAWS if written.has(sp.Symbol(name))}
     expr = written.xreplace({symbol: definition.expr for symbol, definition in laws.items()})
     if not expr.has(Mean, Applied) and (unknown := expr.free_symbols - set(ARGUMENTS.values())):
@@ -113,9 +114,12 @@ def _own_symbols(expr: sp.Expr) -> sp.Expr:
 
 def _mean(integrand: sp.Expr) -> sp.Expr:
     names = {symbol.name: symbol for symbol in integrand.free_symbols}
-    if "u" not in names and "v" not in names and (other := names.get("x", names.get("z"))) is not None:
-        if other.name == "z" and integrand.has(q):
-            raise ReadingError("beside q, z may be a standard normal: write u, whose variance is q, for sqrt(q)*z")
+    other = None if {"u", "v"} & names.keys() else names.get("x", names.get("z"))
+    if other is not None:
+        roots = sp.Tuple(*(p.base for p in integrand.atoms(sp.Pow) if p.exp == sp.S.Half and not p.has(other)))
+        is_scaled = roots.has(*ARGUMENTS.values()) or (roots.free_symbols and other.name == "z" and integrand.has(PHI))
+        if is_scaled or (other.name == "z" and integrand.has(q)):
+            raise ReadingError(f"{other} may be a standard normal: write u, whose variance is q, for sqrt(q)*{other}")
         integrand = _renamed(integrand, other)
     used = integrand.free_symbols
     if {u, v} <= used and "w" in names:
@@ -124,7 +128,11 @@ def _mean(integrand: sp.Expr) -> sp.Expr:
         raise ReadingError("x stands beside u or v: the variables of a mean are u and v")
     own = sorted(map(str, used - {*ARGUMENTS.values(), PHI, _OF_U, u, v}))
     is_constant = not used & {u, v}
-    if stray := [name for name in own if (is_constant and not integrand.has(Mean)) or _NUMBERED.fullmatch(name)]:
+    if stray := [
+        name
+        for name in own
+        if (is_constant and not integrand.has(Mean)) or (not other and _LIKE_A_VARIABLE.fullmatch(name))
+    ]:
         raise ReadingError(f"the variables of a mean are u and v, so {stray[0]} would be a constant: rename it")
     if is_constant:
         return integrand
@@ -144,6 +152,8 @@ def _covariance(f: sp.Expr, g: sp.Expr) -> sp.Expr:
 def _primed(function: Callable[[sp.Expr], sp.Expr], order: int, argument: sp.Expr) -> sp.Expr:
     if order > _MAX_PRIMES:
         raise ReadingError(f"past the size limit: a derivative may be of order {_MAX_PRIMES} at most")
+    if not callable(function):
+        raise ReadingError("only a function takes a prime")
     value = function(x)
     return Applied(PHI if isinstance(value, Applied) else sp.Lambda(x, value), sp.Integer(order), argument)
 

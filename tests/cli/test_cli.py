@@ -101,3 +101,24 @@ def test_a_picture_is_drawn_on_the_given_axes():
 def test_help_imports_no_mathematics():
     code = "import sys, symgeom.cli.main; print({'sympy', 'numpy', 'mpmath'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["solve", "a*x", "chi0=1", "q=1", "--assume", "a>0", "--assume", "a<5"], "twice"),
+        (["fixed-point", "erf", "--weight-var", 1, "--weight_var", 3], "twice"),
+        (["eval", "alpha*x", "chi0", "q=1", "alpha=0.5", "α=0.1"], "twice"),
+        (["derive", "alpha*x", "--set", "alpha=0.5", "--set", "α=0.1"], "twice"),
+        (["simulate", "relu", "--weight-var", 2, "--widths", "10,10", "--depth", 5], "not both"),
+        (["verify", "relu", "--claim", "chi0=q/2", "--weight-var", 3], "none is checked"),
+        (["verify", "relu", "--claim", "2*chi0/q = 7 > 0"], "comparison"),
+        (["solve", "erf", "chi1 = 0.9 <= 1", "q=1"], "comparison"),
+        (["solve", "erf", "chi1=1", "q=1", "bias_var=5"], "no condition depends"),
+        (["solve", "erf", "chi1=1", "q=1", "overlap=0.1", "distance=3"], "no condition depends"),
+        (["derive", r"\frac{d}{dx}\tanh(x)"], "d/d"),
+    ],
+)
+def test_no_part_of_a_command_is_dropped(arguments, cause):
+    result = run(*arguments)
+    assert result.exit_code == 2 and cause in result.stderr

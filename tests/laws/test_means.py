@@ -310,3 +310,22 @@ def test_what_has_no_one_value_is_an_error():
 def test_a_variable_of_another_name_is_no_constant(text):
     with pytest.raises(sg.ReadingError, match="are u and v"):
         sg.derive("relu").formula(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(r"\mathbb{E}[\sigma(u)^2]", r"E[\sigma'(u)^2]", "E[σ²(u)]", "E[A'(u)]", r"\frac{d}{dq} E[\phi(u)^2]"),
+        *(r"\frac{\mathrm{d}\chi_{0}}{\mathrm{d}q}", r"E[\phi(\sqrt{q}x)^2]", r"E[\phi(\sqrt{Q} z)]", "chi0/q* - 1"),
+        *(r"E[\phi(\sigma z)]", r"E[\phi(u^{(1)})\phi(u^{(2)})]", "E[phi(u)*phi(y)]", "E[z*phi(u)]", "chi0 < 1"),
+    ],
+)
+def test_what_papers_write_with_another_meaning_is_refused(text):
+    with pytest.raises(sg.ReadingError):
+        sg.derive("erf").formula(text)
+
+
+def test_their_neighbours_are_read():
+    relu, at = sg.derive("relu"), {"q": 2, "weight_var": 3}
+    assert relu.formula(r"\sigma^2 (1 + E[\phi(u)^2]) \frac{d}{d + 1}")(d=1, **at) == 3
+    assert sg.expect("relu(sqrt(a)*x)^2 + y")(q=2, a=4, y=1) == 5

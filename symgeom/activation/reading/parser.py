@@ -11,6 +11,7 @@ from symgeom.activation.limits import MAX_LENGTH, MAX_NESTING, past_limit
 from symgeom.activation.reading import python
 from symgeom.activation.reading.calls import Reader
 from symgeom.activation.reading.functions import Function, Value, extended, finite, inputs
+from symgeom.activation.reading.lookalikes import refuse_lookalikes
 from symgeom.activation.reading.names import Scope
 from symgeom.activation.reading.spelling import VARIABLES, error_at, refuse_unspaced_product
 from symgeom.errors import ReadingError
@@ -19,18 +20,22 @@ _FENCE = re.compile(r"^\s*```\w*$|^\s*>>> ", re.MULTILINE)
 _ELEMENTWISE, _MATRIX = re.compile(r"[⊗⊙]|\\o(times|dot)"), re.compile(r"[UVW](\d+|_\w+)?")
 
 
-def parse(text: str, scope: Scope | None = None) -> sp.Expr:
+def parse(text: str, scope: Scope | None = None, is_formula: bool = False) -> sp.Expr:
     """The expression that the text spells. Names outside `scope` become real symbols.
 
     A scope may hold functions too, as `E` in `E[f]` or `E(f)`. Primes, as in `f''(z)`, call its entry `"'"` with the
     function, their number and the argument. With a scope the text is one expression, which may be infinite or have
-    infinite branches. Without one it may also be a definition or a function, which is applied to x.
+    infinite branches. Without one it may also be a definition or a function, which is applied to x. A formula is a
+    quantity, so it may not be a bare comparison.
 
     >>> parse(r"\\frac{a}{2} x²")
     a*x**2/2
     """
     try:
         reader, body = Reader(scope or {}), _program(text, scope)
+        refuse_lookalikes(text, is_formula)
+        if is_formula and isinstance(getattr(body[-1], "value", None), ast.Compare):
+            raise ReadingError(f"{text.strip()!r} is a comparison, not a quantity; an inequality goes in `assume`")
         if scope is not None:
             return extended(reader.run(body))
         expr = _of_inputs(reader, body)

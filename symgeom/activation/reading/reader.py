@@ -57,6 +57,8 @@ class Activation:
             name = parameter_name(str(key))
             if name not in known:
                 raise ArgumentError(f"{key} is not a parameter of this activation; it has {', '.join(known) or 'none'}")
+            if known[name] in exact:
+                raise ArgumentError(f"{name} is given twice")
             exact[known[name]] = exact_number(value, name)
         if (assumed := self.assumed.xreplace(exact)) == sp.false:
             raise ArgumentError(f"the parameters' symbols assume that {self.assumed}")

@@ -33,6 +33,8 @@ WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") e
 
 def real_array(value: object, name: str) -> Array:
     """Of a tensor, the numbers that it holds, without their gradient."""
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise ArgumentError(f"{name} has masked entries: fill them, or leave them out")
     try:
         array = np.asarray(_on_the_host(value))
         if array.dtype.kind not in "biufOUV" or array.dtype.names or value is None:  # JAX's short floats are of kind V.
