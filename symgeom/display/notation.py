@@ -37,8 +37,14 @@ _FIXED = (r"\delta", "E", "e", "i", r"\pi", "O", r"\Phi_{2}", r"\phi", "x_{1}", 
 _VARIABLES = {*symbols.ARGUMENTS.values(), symbols.x, symbols.x1, symbols.x2, symbols.u, symbols.v}
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega"}
 _SQUARE = re.compile(r"([^^]+)\^(?:2|\{2\})")
-# One symbol: letters, digits, commands, accents and indices. Nothing that ends a formula or a line.
-_SYMBOL = re.compile(r"(?:\\[A-Za-z]+|[A-Za-z0-9_^{}()*',+\- ]){1,60}")
+# One letter with its accents, fonts and indices: a sum or a product would need brackets, and has no one root.
+_LETTER = r"(?:[A-Za-z]|\\[A-Za-z]+(?![A-Za-z]))"
+_ACCENT = r"\\(?:bar|overline|(?:wide)?(?:hat|tilde)|d?dot|check|vec|math[a-z]+|text|operatorname|boldsymbol)\b *"
+_INSIDE = r"[A-Za-z0-9_\\()*',+\- ]"
+_INDEX = rf"[_^](?:[0-9*]|{_LETTER}|\{{(?:{_INSIDE}|\{{{_INSIDE}*\}})+\}})|'"
+_SYMBOL = re.compile(
+    rf"(?=.{{1,60}}$)(?:(?:{_ACCENT})*{_LETTER}|(?:{_ACCENT}\{{ *)+(?:[A-Za-z]+|{_LETTER}) *\}}+)(?:{_INDEX}){{0,4}}"
+)
 
 
 @dataclass(frozen=True)
@@ -121,8 +127,7 @@ def _checked(entry: tuple[object, object]) -> tuple[str, tuple[str, str]]:
     if name not in _PAPER:
         raise ArgumentError(f"the notation cannot rename {name!r}; our names are {', '.join(_PAPER)}")
     tex = tex.strip().strip("$") if isinstance(tex, str) else ""
-    depths = [tex[:end].count("{") - tex[:end].count("}") for end in range(len(tex) + 1)]
-    if not _SYMBOL.fullmatch(tex) or depths[-1] or min(depths) < 0:
+    if not _SYMBOL.fullmatch(tex) or tex.count("{") != tex.count("}") or "\\\\" in tex:
         raise ArgumentError(
             rf"the notation of {name} must be LaTeX for one symbol, such as \sigma_w^2, not {entry[1]!r}"
         )

@@ -24,7 +24,8 @@ class Printer(Breaking, StrPrinter):
     MINUS, PARENTHESES, BRACES = "−", ("(", ")"), ("{", "}")
 
     def times(self, factor: sp.Expr) -> str:
-        return (self._closed(factor) if factor.is_Add else self._print(factor)) + "·"
+        shown = self._print(factor)  # After 1/a, a dot might seem to go on with the denominator.
+        return f"({shown})·" if factor.is_Add or "/" in shown else f"{shown}·"
 
     def _name(self, name: str) -> str:
         return self.notation.text.get(name) or _FUNCTIONS.get(name) or _SYMBOLS.get(name, name)

@@ -251,7 +251,8 @@ def merged(solutions: list[Solution]) -> sp.Expr:
         shown = [(p.expr, p.condition) for p in solution.parts if not p.condition.has(sp.Eq) or p.expr is not sp.nan]
         expr = sp.Piecewise(*shown, evaluate=False) if len(shown) > 1 else shown[0][0]
         for known, conditions in groups:
-            if same(known.xreplace(solution.case.values), expr):
+            divisors = sp.Tuple(*(power.base for power in known.atoms(sp.Pow) if power.exp.is_negative))
+            if 0 not in divisors.xreplace(solution.case.values) and same(known.xreplace(solution.case.values), expr):
                 conditions.append(solution.case.condition)
                 break
         else:

@@ -56,6 +56,8 @@ def test_a_mapping_renames_everywhere():
         ({"q": r"\sqrt{q"}, "one symbol"),
         ({"q": "q$ %"}, "one symbol"),
         ({"q": 3}, "one symbol"),
+        *(({"q": tex}, "one symbol") for tex in (r"2\sigma^2", r"C_W\kappa^2", r"1-\epsilon", r"\cos\theta", "-r")),
+        *(({"q": tex}, "one symbol") for tex in (r"\frac{1}{n}", r"\sigma_{w}^{2}+\sigma_{b}^{2}", "s_{1}t_{2}")),
     ],
 )
 def test_a_bad_notation_is_refused(notation, message):
@@ -77,3 +79,14 @@ def test_a_half_and_its_image_are_the_whole(phi):
 def test_a_constant_has_one_name_in_all_the_laws_of_an_activation():
     laws = sg.derive("selu")
     assert all(r"\kappa_{2} = 1.673" in formula.latex() for formula in (laws.kernel, laws.psi))
+
+
+@pytest.mark.parametrize(
+    "tex", [r"\bar q", r"\tilde{q}^{(\ell+1)}", r"\mathcal{K}_{\mathrm{in}}", "q^*", "q'", r"q_\ell"]
+)
+def test_a_letter_may_have_accents_and_indices(tex):
+    assert tex in sg.derive("relu").chi0.latex(notation={"q": tex})
+
+
+def test_a_case_has_its_own_line_where_the_general_one_divides_by_zero():
+    assert "= b²   otherwise" in repr(sg.derive("max(a*x, b*x + 1)").derivative_kernel)
