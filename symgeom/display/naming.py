@@ -88,7 +88,7 @@ class Namer:
             work.extend(e if is_opaque(e) else rebuilt(e, [replaced(a, labels) for a in e.args]) for e in fresh)
 
         name(sorted(sp.Tuple(*work).atoms(LongDecimal, Root), key=float), "kappa")
-        constants = (i for i in sp.Tuple(*work).atoms(sp.Integral) if i.is_number and as_expectation(i) is None)
+        constants = (i for i in sp.Tuple(*work).atoms(sp.Integral) if not (i.free_symbols or as_expectation(i)))
         name(sorted(constants, key=sp.default_sort_key), "kappa")
         while choice := next((p for p in sp.preorder_traversal(sp.Tuple(*work)) if p.func == Choice), None):
             name([choice], "g")

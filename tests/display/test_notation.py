@@ -90,3 +90,8 @@ def test_a_letter_may_have_accents_and_indices(tex):
 
 def test_a_case_has_its_own_line_where_the_general_one_divides_by_zero():
     assert "= b²   otherwise" in repr(sg.derive("max(a*x, b*x + 1)").derivative_kernel)
+
+
+def test_a_constant_integral_of_a_series_gets_a_name():
+    page = str(sg.derive("x*exp(-exp(-x))").chi0.document(steps=True))
+    assert re.search(r"κ\d = ∫", page)
