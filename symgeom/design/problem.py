@@ -8,6 +8,7 @@ import sympy as sp
 
 from symgeom.activation.reading.parser import parse, sides
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
+from symgeom.activation.reading.spelling import refuse_repeats
 from symgeom.arguments import Kind, violations
 from symgeom.errors import ArgumentError
 from symgeom.gaussian.language import PHI, Applied, Mean, outermost
@@ -61,6 +62,7 @@ class Problem:
 
 
 def read_problem(laws: Laws, texts: str | Iterable[str], given: Mapping[str, Number], assume: str | None) -> Problem:
+    refuse_repeats(given)
     numbers = {symbol_for(name): exact_number(value, name) for name, value in given.items() if value is not None}
     for is_broken, message in violations({symbol.name: float(value) for symbol, value in numbers.items()}):
         if is_broken:

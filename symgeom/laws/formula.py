@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
+from symgeom.activation.reading.spelling import refuse_repeats
 from symgeom.arguments import MAX_DERIVATIVES, Kind, whole
 from symgeom.codegen.loader import Compiled, load
 from symgeom.codegen.plan import Plan
@@ -343,7 +344,7 @@ class Formula:
             return arguments
         names = {name: parameter_name(name) for name in arguments}
         if len(set(names.values())) < len(names):
-            raise ArgumentError(f"a parameter is given twice, in two spellings: {', '.join(names)}")
+            refuse_repeats(names)
         return {python_name(names[n]) if names[n] in self.parameters else n: value for n, value in arguments.items()}
 
     @cached_property

@@ -109,6 +109,7 @@ def test_help_imports_no_mathematics():
         (["solve", "a*x", "chi0=1", "q=1", "--assume", "a>0", "--assume", "a<5"], "twice"),
         (["fixed-point", "erf", "--weight-var", 1, "--weight_var", 3], "twice"),
         (["eval", "alpha*x", "chi0", "q=1", "alpha=0.5", "α=0.1"], "twice"),
+        (["solve", "alpha*x", "chi0=1", "alpha=1", "α=2"], "twice"),
         (["derive", "alpha*x", "--set", "alpha=0.5", "--set", "α=0.1"], "twice"),
         (["simulate", "relu", "--weight-var", 2, "--widths", "10,10", "--depth", 5], "not both"),
         (["verify", "relu", "--claim", "chi0=q/2", "--weight-var", 3], "none is checked"),

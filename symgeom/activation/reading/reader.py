@@ -18,7 +18,7 @@ from symgeom.activation.reading.catalogue import NAMES
 from symgeom.activation.reading.constants import DECIMAL, exact_decimal
 from symgeom.activation.reading.names import applied_name, catalogue_name, suggestion
 from symgeom.activation.reading.parser import parse
-from symgeom.activation.reading.spelling import PAIR, VARIABLES, parameter_name, refuse_unspaced_product
+from symgeom.activation.reading.spelling import PAIR, VARIABLES, parameter_name, refuse_repeats, refuse_unspaced_product
 from symgeom.errors import ArgumentError, ReadingError, SymgeomError
 
 _RESERVED = {*symbols.ARGUMENTS, "u", "v"}
@@ -53,12 +53,11 @@ class Activation:
         """The activation with exact numbers for the parameters that `values` names."""
         known = {p.name: p for p in self.parameters}
         exact = {}
+        refuse_repeats(values)
         for key, value in values.items():
             name = parameter_name(str(key))
             if name not in known:
                 raise ArgumentError(f"{key} is not a parameter of this activation; it has {', '.join(known) or 'none'}")
-            if known[name] in exact:
-                raise ArgumentError(f"{name} is given twice")
             exact[known[name]] = exact_number(value, name)
         if (assumed := self.assumed.xreplace(exact)) == sp.false:
             raise ArgumentError(f"the parameters' symbols assume that {self.assumed}")

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from symgeom.errors import ReadingError
+from symgeom.errors import ArgumentError, ReadingError
 
 # The first of these that a formula has is its variable.
 VARIABLES = ("x", "z", "u", "X", "Z", "U", "input", "inputs", "features", "x_i", "z_i", "u_i")
@@ -48,6 +48,15 @@ def parameter_name(name: str) -> str:
     """
     name = latin_name(name.strip())
     return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
+
+
+def refuse_repeats(names: Iterable[object]) -> None:
+    """Of values that are given under `α` and `alpha`, one would be dropped."""
+    seen: set[str] = set()
+    for name in map(parameter_name, map(str, names)):
+        if name in seen:
+            raise ArgumentError(f"{name} is given twice")
+        seen.add(name)
 
 
 def squeezed(name: str) -> str:
