@@ -202,8 +202,8 @@ class Root(sp.Expr):
     _numpycode = _mpmathcode = _lambdacode = _pythoncode
 
 
-class LongDecimal(sp.Expr):
-    """An exact positive decimal that is kept whole, so that formulas can name it and not multiply it out."""
+class KeptNumber(sp.Expr):
+    """A positive fraction that SymPy's arithmetic leaves whole."""
 
     is_positive = True
     is_number = True
@@ -214,6 +214,10 @@ class LongDecimal(sp.Expr):
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return sp.S.Zero
+
+
+class LongDecimal(KeptNumber):
+    """An exact decimal that formulas name, and do not multiply out."""
 
 
 def brief(place: sp.Expr) -> sp.Expr:

@@ -13,7 +13,7 @@ from symgeom.display.notation import AMARI, Notation, is_parameter, tex_name
 from symgeom.display.style import IMAGE, Bracket, Call, Surd, as_expectation, as_fraction
 from symgeom.gaussian.steps import mirrored
 from symgeom.gaussian.tidy import product
-from symgeom.special import LongDecimal, Root
+from symgeom.special import KeptNumber, Root
 from symgeom.symbols import q1, q2
 
 # Widths are in points, at 10 point type. A line of 165 mm, less an equation's number and a margin for the estimate.
@@ -117,10 +117,8 @@ class Breaking(Printer, ABC):
     def _print_Add(self, total: sp.Expr, order: str | None = None) -> str:
         return self._sum(style.ordered_terms(total))
 
-    def _print_Decimal(self, number: style.Decimal | LongDecimal) -> str:
+    def _print_KeptNumber(self, number: KeptNumber) -> str:
         return style.in_digits(number)
-
-    _print_LongDecimal = _print_Decimal
 
     def _sum(self, terms: list[sp.Expr]) -> str:
         return " ".join(self.signed([self._print(term) for term in terms]))

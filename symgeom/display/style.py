@@ -7,7 +7,7 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.gaussian.decimals import digits, is_decimal
 from symgeom.gaussian.tidy import common_factor_out, product
-from symgeom.special import Density, LongDecimal, Root
+from symgeom.special import Density, KeptNumber, Root
 from symgeom.symbols import c, q, q1, q2, u, v, x
 
 # The last term of a sum, which stands for all the others with the two inputs exchanged.
@@ -40,20 +40,13 @@ class Surd(sp.Function):
     """The square root of the product of its arguments, which SymPy would split up."""
 
 
-class Decimal(sp.Expr):
+class Decimal(KeptNumber):
     """Decimal(number): a positive fraction that is printed with a point."""
-
-    is_positive = True
-    is_number = True
-    is_commutative = True
-
-    def _eval_evalf(self, prec: int) -> sp.Expr:
-        return self.args[0]._eval_evalf(prec)
 
 
 def is_opaque(expr: sp.Basic) -> bool:
     """Whether it is one number, whose arguments are not printed."""
-    return isinstance(expr, Decimal | LongDecimal | Root)
+    return isinstance(expr, KeptNumber | Root)
 
 
 def rebuilt(expr: sp.Basic, arguments: list[sp.Basic]) -> sp.Basic:
@@ -216,7 +209,7 @@ def indices(density: Density) -> tuple[sp.Expr, ...]:
     return () if where in ((q,), (q, q, c), (q1, q2, c)) else where
 
 
-def in_digits(number: Decimal | LongDecimal | Root) -> str:
+def in_digits(number: KeptNumber | Root) -> str:
     if isinstance(number, Root):
         return str(number.evalf(16))
     return digits(*number.args) if is_decimal(*number.args) else str(*number.args)

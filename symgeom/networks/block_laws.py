@@ -116,8 +116,9 @@ class BlockLaws(Displayed):
         definition = formula.named(name, getattr(type(self), name).__doc__).definition
         rates = {self._setting(part.rate) for part in self.block.walk() if isinstance(part, parts.Dropout)}
         ranges = [rate < 1 for rate in rates if rate.free_symbols <= definition.expr.free_symbols]
-        settings = sp.Tuple(*(v for part in self.block.walk() for v in vars(part).values() if isinstance(v, sp.Expr)))
-        signed = {self._names[name.name] for name in settings.free_symbols if name.is_nonnegative}
+        signed = {
+            self._names[name.name] for name in sp.Tuple(*self.block.settings()).free_symbols if name.is_nonnegative
+        }
         ranges += [name >= 0 for name in signed & definition.expr.free_symbols]  # It may be a parameter of φ too.
         return BlockLaw(replace(definition, assumed=sp.And(definition.assumed, *ranges)), tuple(self._names.values()))
 
@@ -180,10 +181,10 @@ def laws_of(block: parts.Part) -> BlockLaws:
 
 def _by_name(block: parts.Part) -> dict[str, sp.Symbol]:
     """One symbol for each name. If it stands in places of different ranges, it has the widest."""
-    values = [value for part in block.walk() for value in vars(part).values()]
-    found = [name for value in values if isinstance(value, sp.Expr) for name in value.free_symbols]
-    found += [name for value in values if isinstance(value, Laws) for name in value.activation.parameters]
-    return {s.name: s for s in sorted(found, key=lambda s: (s.name, not s.is_positive, not s.is_nonnegative))}
+    return {
+        s.name: s
+        for s in sorted(block.parameter_symbols(), key=lambda s: (s.name, not s.is_positive, not s.is_nonnegative))
+    }
 
 
 def _at(law: Formula, now: Moments, **values: Value) -> Formula:

@@ -36,9 +36,17 @@ class Part:
     @property
     def parameters(self) -> tuple[str, ...]:
         """The names that stand in place of numbers, in the variances and in the activations."""
-        values = [value for part in self.walk() for value in vars(part).values()]
-        names = {s.name for value in values if isinstance(value, sp.Expr) for s in value.free_symbols}
-        return tuple(sorted(names.union(*(value.parameters for value in values if isinstance(value, Laws)))))
+        return tuple(sorted({symbol.name for symbol in self.parameter_symbols()}))
+
+    def settings(self) -> list[sp.Expr]:
+        """Its variances, skips and rates."""
+        return [value for part in self.walk() for value in vars(part).values() if isinstance(value, sp.Expr)]
+
+    def parameter_symbols(self) -> list[sp.Symbol]:
+        """Those of its settings and its activations. One name may have several, of different ranges."""
+        units = (part for part in self.walk() if isinstance(part, Unit))
+        own = [symbol for unit in units for symbol in unit.activation.parameters]
+        return [*(symbol for value in self.settings() for symbol in value.free_symbols), *own]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

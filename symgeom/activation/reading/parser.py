@@ -11,13 +11,12 @@ from symgeom.activation.limits import MAX_LENGTH, MAX_NESTING, past_limit
 from symgeom.activation.reading import python
 from symgeom.activation.reading.calls import Reader
 from symgeom.activation.reading.functions import Function, Value, extended, finite, inputs
-from symgeom.activation.reading.lookalikes import refuse_lookalikes
+from symgeom.activation.reading.lookalikes import refuse_lookalikes, refuse_matrices
 from symgeom.activation.reading.names import Scope
 from symgeom.activation.reading.spelling import VARIABLES, error_at, refuse_unspaced_product
 from symgeom.errors import ReadingError
 
 _FENCE = re.compile(r"^\s*```\w*$|^\s*>>> ", re.MULTILINE)
-_ELEMENTWISE, _MATRIX = re.compile(r"[⊗⊙]|\\o(times|dot)"), re.compile(r"[UVW](\d+|_\w+)?")
 
 
 def parse(text: str, scope: Scope | None = None, is_formula: bool = False) -> sp.Expr:
@@ -39,7 +38,7 @@ def parse(text: str, scope: Scope | None = None, is_formula: bool = False) -> sp
         if scope is not None:
             return extended(reader.run(body))
         expr = _of_inputs(reader, body)
-        _refuse_matrices(text, expr)
+        refuse_matrices(text, expr)
         return expr
     except (RecursionError, MemoryError):
         raise past_limit("the formula is nested too deeply") from None
@@ -74,16 +73,6 @@ def _program(text: str, scope: Scope | None) -> list[ast.stmt]:
     from symgeom.activation.reading.notation.equations import program
 
     return program(text, scope)
-
-
-def _refuse_matrices(text: str, expr: sp.Expr) -> None:
-    """Papers write a gated unit as f(xW) ⊗ xV. With numbers for W and V, its two inputs would be one."""
-    matrices = sorted(str(symbol) for symbol in expr.free_symbols if _MATRIX.fullmatch(str(symbol)))
-    if matrices and _ELEMENTWISE.search(text):
-        raise ReadingError(
-            f"beside an elementwise product, {matrices[0]} looks like a weight matrix: write the two inputs of a "
-            "gated unit as x1 and x2, as in silu(x1)*x2; or write * for a product of numbers"
-        )
 
 
 def _of_inputs(reader: Reader, body: list[ast.stmt]) -> sp.Expr:

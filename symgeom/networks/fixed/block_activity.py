@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
-import sympy as sp
 from scipy.optimize import elementwise
 
 from symgeom.laws.formula import Formula
@@ -34,8 +33,7 @@ class BlockActivity:
         self._residuals = [part for part in parts.Serial(block).parts if isinstance(part, parts.Residual)]
         self.uses_mean = Maps(block).uses_mean
         self._means = {unit: Layer(unit.laws).mean for unit in units} if reads_means(block) else {}
-        settings = [value for part in block.walk() for value in vars(part).values() if isinstance(value, sp.Expr)]
-        self.far = far_beyond(map(float, settings), (unit.laws.chi0 for unit in units))
+        self.far = far_beyond(map(float, block.settings()), (unit.laws.chi0 for unit in units))
 
     @cached_property
     def stream(self) -> list[tuple[float, parts.Serial]]:

@@ -21,13 +21,13 @@ from symgeom.networks.fixed.settled import CRITICAL
 from symgeom.networks.fixed.survey import Reading, middle, search_grid, survey
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
+from symgeom.numerics.float64.arrays import USUAL_VARIANCES
 from symgeom.numerics.float64.floats import Array
 
 # Where a difference is a smaller share of its terms than this, float64 leaves it too few digits.
 _LEAST_SHARE = 1e-3
 _ALL_BUT_ZERO = 1e-280
-# The variances at which the laws must not fail: for a list of points, and for the verdict that there is none.
-_USUAL, _EVERY = (1e-8, 1e8), (0.0, math.inf)
+_EVERY_VARIANCE = (0.0, math.inf)
 _SLOPES = np.array([1, -1, 0])
 
 
@@ -181,7 +181,7 @@ def edge_of_chaos(phi: object, bias_var: float | str = 0) -> list[CriticalPoint]
 
     with np.errstate(all="ignore"):
         zeros = crossings(drift, layer, search_grid(laws.chi0, laws.chi1), 1)
-        _need_all(zeros, _USUAL if len(zeros.q) else _EVERY)
+        _need_all(zeros, USUAL_VARIANCES if len(zeros.q) else _EVERY_VARIANCE)  # No edge is a verdict on all.
         if zeros.end_signs[0, 0] == 0:
             return [_point(layer, bias, math.nan)]
         points = [_point(layer, bias, q) for q in map(placed, zeros.q, zeros.lo, zeros.hi)]
@@ -211,7 +211,7 @@ def _layer(laws: Laws) -> Layer:
     return Layer(bound(laws), NO_TABLES, strict=False)
 
 
-def _need_all(zeros: Crossings, span: tuple[float, float] = _EVERY) -> None:
+def _need_all(zeros: Crossings, span: tuple[float, float] = _EVERY_VARIANCE) -> None:
     if len(failed := zeros.grid[zeros.failures.any(axis=0) & (span[0] <= zeros.grid) & (zeros.grid <= span[1])]):
         q = failed[0]
         raise AccuracyError(f"the edge of chaos cannot be searched: χ0 or χ1 cannot be computed at q = {q:.3g}")

@@ -20,7 +20,8 @@ def whole_line(survey: Survey) -> tuple[mpf, mpf] | None:
     if survey.f.deltas or not survey.is_plain:
         return None
     heights = {(a, b): (b - a) * max(map(abs, survey.sample(a, b, _PROBES))) for a, b in survey.panels}
-    live = [panel for panel, height in heights.items() if height > max(heights.values()) * tolerance / 1e10]
+    floor = max(heights.values()) * tolerance / 1e10
+    live = [panel for panel, height in heights.items() if height > floor]
     if not live or not all(map(mp.isfinite, heights.values())):
         return None
     (lo, _), (_, hi) = min(live), max(live)
