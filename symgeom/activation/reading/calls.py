@@ -4,7 +4,7 @@ import ast
 import functools
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NoReturn
 
@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgeom.activation.reading import agreement, frameworks, names, python, vocabulary
 from symgeom.activation.reading.evaluation import Evaluator, dotted
-from symgeom.activation.reading.functions import FLOAT_TYPES, Function, Value, extended, finite
+from symgeom.activation.reading.functions import FLOAT_TYPES, Function, Truth, Value, extended, finite
 from symgeom.activation.reading.spelling import GREEK, PAIR, VARIABLES, parameter_name
 from symgeom.errors import ReadingError
 
@@ -27,7 +27,7 @@ class Reader(Evaluator):
                 raise ReadingError(f"a parameter may not be called {name!r}, the name of a variable")
             return self._parameter(parameter_name(name))
         if name in ("dtype", "device"):
-            return "float"
+            return None if name == "device" else "bool" if isinstance(self.value(node.value), Truth) else "float"
         prefix = ".".join(path)
         is_library = path[0] not in self.defined and (prefix in frameworks.TABLES or prefix in frameworks.SYMPY)
         if is_library and (name in names.CONSTANTS or name in FLOAT_TYPES):
@@ -49,7 +49,7 @@ class Reader(Evaluator):
         if name in self.defined:
             raise ReadingError(f"{name} is a number here: to multiply, write {name}*(...)")
         if (own := names.in_scope(name, self.scope)) is not None:
-            return Function(name, inspect.signature(self.scope[own]), self.scope[own])
+            return Function(name, inspect.signature(self.scope[own]), functools.partial(_on_numbers, self.scope[own]))
         return function_of(names.bare(name))
 
     def _call(self, node: ast.Call) -> Value:
@@ -130,13 +130,23 @@ def function_of(meaning: names.Meaning) -> Function:
     """A built-in function, or one that the catalogue or a framework's table defines."""
     if not isinstance(meaning, names.Definition):
         name = next(name for name, known in (vocabulary.FUNCTIONS | vocabulary.LITERAL).items() if known is meaning)
-        take = (lambda value: value) if meaning in vocabulary.UNBOUNDED else finite
-        return Function(name, inspect.signature(meaning), lambda *arguments: meaning(*map(take, arguments)))
+        return Function(name, inspect.signature(meaning), functools.partial(_built_in, meaning))
     formula = f"lambda x: {meaning.formula}" if meaning.is_layer else meaning.formula
     [statement] = python.parsed(f"def f({meaning.parameters}): return {formula}")
     assert isinstance(statement, ast.FunctionDef)
     function = Reader({"refuse": _refuse}, is_table=True).function(meaning.name, statement.args, statement.body)
     return replace(_naming_refusals(function, meaning.name), is_layer=meaning.is_layer)
+
+
+def _on_numbers(function: Callable[..., sp.Expr], *arguments: Value, **keywords: Value) -> sp.Expr:
+    return function(*(value.indicator if isinstance(value, Truth) else value for value in arguments), **keywords)
+
+
+def _built_in(function: Callable[..., sp.Expr], *arguments: Value) -> Value:
+    """Of truth values, `max`, `where` and their like give truth values."""
+    result = _on_numbers(function, *(arguments if function in vocabulary.UNBOUNDED else map(finite, arguments)))
+    is_kept = any(isinstance(value, Truth) for value in arguments[-1:]) and function not in vocabulary.CASTS
+    return Truth(result) if is_kept and vocabulary.is_indicator(result) else result
 
 
 def _naming_refusals(function: Function, name: str) -> Function:
@@ -175,7 +185,9 @@ def _following_torch(function: Function, name: str, arguments: list[Value], keyw
 
 
 def _has_input(value: Value) -> bool:
-    return isinstance(value, sp.Expr) and any(symbol.name in (*VARIABLES, *PAIR) for symbol in value.free_symbols)
+    return isinstance(value, sp.Expr | Truth) and any(
+        s.name in (*VARIABLES, *PAIR) for s in extended(value).free_symbols
+    )
 
 
 def _is_tensor(node: ast.expr) -> bool:

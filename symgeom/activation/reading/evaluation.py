@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -13,15 +14,14 @@ import sympy as sp
 from symgeom import symbols
 from symgeom.activation.limits import checked_power, past_limit
 from symgeom.activation.reading import frameworks, names, vocabulary
-from symgeom.activation.reading.functions import FLOAT_TYPES, Function, Value, checked, extended, finite
+from symgeom.activation.reading.functions import FLOAT_TYPES, Function, Truth, Value, checked, extended, finite
 from symgeom.activation.reading.spelling import GREEK, parameter_name
 from symgeom.errors import ReadingError
 from symgeom.special import plain_numbers
 
 # Definitions that call one another, and nested `if`s, could otherwise take exponential time.
 _MAX_STEPS = 2000
-_ARITHMETIC: dict[type, Callable[..., sp.Expr]] = {
-    ast.Pow: checked_power,
+_LOGIC: dict[type, Callable[..., sp.Expr]] = {
     ast.BitAnd: vocabulary.both,
     ast.BitOr: vocabulary.either,
     ast.And: vocabulary.both,
@@ -133,9 +133,12 @@ class Evaluator(ABC):
         return is_input or list(self.defined.values()).count(value) > 1
 
     def _finite(self, node: ast.expr) -> sp.Expr:
+        return extended(self._operand(node))
+
+    def _operand(self, node: ast.expr) -> sp.Expr | Truth:
         value = self.value(node)
         try:
-            return finite(value)
+            return Truth(finite(value)) if isinstance(value, Truth | bool) else finite(value)
         except ReadingError as error:
             raise error if self.is_table else _located(error, node) from None
 
@@ -151,25 +154,32 @@ class Evaluator(ABC):
             case ast.BinOp(op=ast.Add() | ast.Sub()):
                 terms = []
                 while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):  # Long sums nest deeply.
-                    term = self._finite(node.right)
-                    terms.append(term if isinstance(node.op, ast.Add) else -term)
+                    term = self._operand(node.right)
+                    terms.append(term if isinstance(node.op, ast.Add) else -extended(term))
                     node = node.left
-                return vocabulary.added(self._finite(node), *terms)
+                return self._sum(self._operand(node), *reversed(terms))
             case ast.BinOp(op=ast.Mult() | ast.Div()):
-                return sp.Mul(*self._factors(node))
+                product = sp.Mul(*map(extended, factors := self._factors(node)))
+                return Truth(product) if _are_truths(*factors) else product
+            case ast.BinOp(op=ast.FloorDiv() | ast.Mod()):
+                raise ReadingError(f"this is not a formula: // or % {vocabulary.REFUSED['floor']}")
             case ast.BinOp(op=ast.Pow(), left=ast.Name(id=name)) if self._ends_in_e(name):
                 raise ReadingError(f"{name!r} is ambiguous: write {name[:-1]}*e, or give the parameter another name")
-            case ast.BinOp(op=op, left=left, right=right) if type(op) in _ARITHMETIC:
-                return _ARITHMETIC[type(op)](self._finite(left), self._finite(right))
+            case ast.BinOp(op=ast.Pow(), left=left, right=right):
+                if _are_truths(base := self._operand(left), exponent := self._operand(right)):
+                    raise ReadingError("between comparisons, ^ is a power here and XOR in Python: write != for that")
+                return checked_power(extended(base), extended(exponent))
+            case ast.BinOp(op=op, left=left, right=right) if type(op) in _LOGIC:
+                return _logic(op, self._operand(left), self._operand(right))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return extended(self.value(operand)) * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.UnaryOp(op=op, operand=operand):
-                return _ARITHMETIC[type(op)](self._finite(operand))
+                return _logic(op, self._operand(operand))
             case ast.BoolOp(op=op, values=values):
-                return _ARITHMETIC[type(op)](*map(self._finite, values))
+                return _logic(op, *map(self._operand, values))
             case ast.Compare(left=left, ops=ops, comparators=rights):
                 sides = [self.value(side) for side in (left, *rights)]
-                return sp.Mul(*map(_compared, sides, ops, sides[1:]))
+                return Truth(sp.Mul(*map(_compared, sides, ops, sides[1:])))
             case ast.IfExp(test=test, body=yes, orelse=no):
                 return self._chosen(test, [ast.Return(yes)], [ast.Return(no)])
             case ast.Lambda(args=arguments, body=body):
@@ -180,7 +190,19 @@ class Evaluator(ABC):
                 raise ReadingError("this is not a formula: brackets are empty, or a comma stands outside a function")
         raise ReadingError("this is not a formula; nothing was executed")
 
-    def _factors(self, node: ast.expr) -> list[sp.Expr]:
+    def _sum(self, *terms: sp.Expr | Truth) -> sp.Expr | Truth:
+        """Comparisons may be added where no two hold together, or in a mean, which is nobody's array code."""
+        truths = [extended(term) for term in itertools.takewhile(_are_truths, terms)]
+        is_code = self.is_table or not self.scope
+        if is_code and not all(vocabulary.never_holds(a * b) for a, b in itertools.combinations(truths, 2)):
+            raise ReadingError(
+                "a sum of comparisons counts them in mathematics, but is their OR in NumPy, PyTorch and JAX: "
+                "write | for that, or 1*(...) + 1*(...) to count"
+            )
+        total = vocabulary.added(*map(extended, terms))
+        return Truth(total) if _are_truths(*terms) else total
+
+    def _factors(self, node: ast.expr) -> list[sp.Expr | Truth]:
         """A long fraction is printed around its other factors, and only the whole of it is within the size limits."""
         match node:
             case ast.BinOp(op=ast.Mult(), left=left, right=right):
@@ -189,12 +211,12 @@ class Evaluator(ABC):
                 above, below = self._factors(left), self._factors(right)
                 if sp.S.Zero in below:
                     raise ReadingError("the formula divides by zero")
-                return above + [1 / factor for factor in below]
+                return above + [1 / extended(factor) for factor in below]
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return [sp.S.NegativeOne, *self._factors(operand)]
             case ast.Constant(value=sp.Expr() as number) if plain_numbers(number).is_Integer:
                 return [plain_numbers(number)]
-        return [self._finite(node)]
+        return [self._operand(node)]
 
     def _ends_in_e(self, name: str) -> bool:
         is_known = name in self.defined or name in self.scope or name in names.CONSTANTS
@@ -228,6 +250,17 @@ class Evaluator(ABC):
 
     @abstractmethod
     def _call(self, node: ast.Call) -> Value: ...
+
+
+def _are_truths(*values: Value) -> bool:
+    return all(isinstance(value, Truth) for value in values)
+
+
+def _logic(op: ast.AST, *operands: Value) -> sp.Expr | Truth:
+    result = _LOGIC[type(op)](*map(extended, operands))
+    if isinstance(op, ast.Invert) and not _are_truths(*operands):
+        raise ReadingError("~ of a number flips its bits: put it before the comparison, or write 1 - (...)")
+    return Truth(result)
 
 
 def _compared(left: Value, op: ast.cmpop, right: Value) -> sp.Expr:

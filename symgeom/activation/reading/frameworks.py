@@ -1,7 +1,8 @@
 """What a name means under each prefix, with that library's own signature and defaults.
 
 A line is `signature = formula`. Without a formula it is our function of that name, given the arguments in order, less
-those in INERT. A capitalised name is a layer: its constructor has the signature, and its input is x.
+those in INERT. A capitalised name is a layer: its constructor has the signature, and its input is x. A cast is `+a`,
+which makes a number of a truth value.
 """
 
 # These say how a value is computed or stored, and never what it is.
@@ -50,9 +51,9 @@ _ARRAYS = """
     bitwise_not(a, /) = not a
     zeros_like(a, /, dtype='', *, device='') = 0
     ones_like(a, /, dtype='', *, device='') = 1
-    full_like(a, /, fill_value, dtype='', *, device='') = fill_value
-    float32(a, /) = a
-    float64(a, /) = a
+    full_like(like, /, fill_value, dtype='', *, device='') = fill_value
+    float32(a, /) = +a
+    float64(a, /) = +a
 """
 _SHORT_NAMES = """
     sub(a, b, /) = a - b
@@ -73,8 +74,8 @@ _NUMPY = """
     equal(a, b, /) = a == b
     invert(a, /) = not a
     isnan(a, /) = 0
-    array(a, /, dtype='') = a
-    asarray(a, /, dtype='') = a
+    array(a, /, dtype=None) = a if dtype is None else +a
+    asarray(a, /, dtype=None) = a if dtype is None else +a
     copy(a, /) = a
 """
 _SPECIAL = """
@@ -95,7 +96,7 @@ _MATH = """
     copysign(a, b, /) = abs(a)*where(b < 0, -1, 1)
 """
 _TORCH = """
-    add(input, other, *, alpha=1) = input + alpha*other
+    add(input, other, *, alpha=None) = input + (other if alpha is None else alpha*other)
     sub(input, other, *, alpha=1) = input - alpha*other
     rsub(input, other, *, alpha=1) = other - alpha*input
     addcmul(input, tensor1, tensor2, *, value=1) = input + value*tensor1*tensor2
@@ -168,12 +169,12 @@ _TORCH_LAYERS = f"""
 """
 _METHODS = """
     where(a, condition, other) = where(condition, a, other)
-    astype(a, dtype, copy=True) = a
-    to(a, dtype='', *, device='') = a
-    type(a, dtype) = a
-    type_as(a, other) = a
-    float(a) = a
-    double(a) = a
+    astype(a, dtype, copy=True) = +a
+    to(a, dtype=None, *, device='') = a if dtype is None else +a
+    type(a, dtype) = +a
+    type_as(a, like) = +a
+    float(a) = +a
+    double(a) = +a
     int(a)
     long(a) = int(a)
     clone(a) = a
@@ -214,7 +215,7 @@ _LAX = """
 """
 _TENSORFLOW = """
     clip_by_value(t, clip_value_min, clip_value_max, name='') = clip(t, clip_value_min, clip_value_max)
-    cast(x, dtype, name='') = x
+    cast(x, dtype, name='') = +x
     constant(value, dtype='') = value
 """
 _TENSORFLOW_NN = """
@@ -239,7 +240,7 @@ _KERAS = f"""
     threshold(x, threshold, default_value)
 """
 _KERAS_OPERATIONS = """
-    cast(x, dtype) = x
+    cast(x, dtype) = +x
     clip(x, x_min, x_max)
     gelu(x, approximate=True) = gelu_tanh(x) if approximate else gelu(x)
     relu(x)
@@ -253,7 +254,7 @@ _KERAS_LAYERS = f"""
     ReLU(max_value=None, negative_slope=0, threshold=0, *, name='') = {_KERAS_RELU.format("negative_slope")}
 """
 _KERAS_BACKEND = f"""
-    cast(x, dtype) = x
+    cast(x, dtype) = +x
     clip(x, min_value, max_value)
     elu(x, alpha=1)
     hard_sigmoid(x) = clip(0.2*x + 0.5, 0, 1)

@@ -1,4 +1,4 @@
-"""The values that a formula handles: numbers, options and functions."""
+"""The values that a formula handles: numbers, truth values, options and functions."""
 
 import inspect
 import re
@@ -49,7 +49,14 @@ class Function:
         return checked(self.run(*bound.args, **bound.kwargs))
 
 
-Value: TypeAlias = sp.Expr | Function | bool | str | None
+@dataclass(frozen=True)
+class Truth:
+    """A comparison that has not been cast to a number. On arrays of those, `+`, `^` and `~` are logic."""
+
+    indicator: sp.Expr
+
+
+Value: TypeAlias = sp.Expr | Truth | Function | bool | str | None
 
 
 def _shown(parameter: inspect.Parameter) -> str:
@@ -59,17 +66,19 @@ def _shown(parameter: inspect.Parameter) -> str:
 def _wanted(parameter: inspect.Parameter, value: Value) -> str | None:
     """What the argument should have been, if it is not that."""
     default = parameter.default
+    if parameter.name == "dtype":
+        return None if value is None or (isinstance(value, str) and value in FLOAT_TYPES) else "a type of float"
     if isinstance(value, Function):
         return f"a number, and {value.name} is a function that needs an argument"
     if parameter.kind is parameter.VAR_POSITIONAL and isinstance(value, tuple):
         return next(filter(None, (_wanted(parameter, part) for part in value)), None)
-    if parameter.name == "dtype":
-        return None if value is None or (isinstance(value, str) and value in FLOAT_TYPES) else "a type of float"
+    if parameter.name == "like" and isinstance(value, Truth):
+        return "a float, since the result takes its type"
     if isinstance(default, bool):
         return None if isinstance(value, bool) else "True or False"
     if isinstance(default, str):
         return None if isinstance(value, str | None) else "a string"
-    return None if isinstance(value, sp.Expr) or (value is None and default is None) else "a number"
+    return None if isinstance(value, sp.Expr | Truth) or (value is None and default is None) else "a number"
 
 
 def checked(value: Value) -> Value:
@@ -88,7 +97,7 @@ def extended(value: Value) -> sp.Expr:
         raise ReadingError(f"{value.name} is a function, and needs an argument: write {value.name}(x)")
     if isinstance(value, str | None):
         raise ReadingError(f"{value!r} is not a finite number")
-    return sp.Integer(value) if isinstance(value, bool) else value
+    return sp.Integer(value) if isinstance(value, bool) else value.indicator if isinstance(value, Truth) else value
 
 
 def finite(value: Value) -> sp.Expr:

@@ -65,7 +65,7 @@ def where(condition: sp.Expr, yes: sp.Expr, no: sp.Expr) -> sp.Expr:
     chain = [Choice(condition, yes, no)]
     while isinstance(chain[-1], Choice):
         chain.append(chain[-1].args[2])
-    if len(chain) > 2 and chain[-1] == Unspecified(0) and _never_holds(sp.Mul(*(1 - c.args[0] for c in chain[:-1]))):
+    if len(chain) > 2 and chain[-1] == Unspecified(0) and never_holds(sp.Mul(*(1 - c.args[0] for c in chain[:-1]))):
         return chain[0].xreplace({chain[-2]: chain[-2].args[1]})
     return chain[0]
 
@@ -116,7 +116,7 @@ def piecewise(*branches: tuple[sp.Expr, sp.Expr]) -> sp.Expr:
     return result
 
 
-def _never_holds(indicator: sp.Expr) -> bool:
+def never_holds(indicator: sp.Expr) -> bool:
     """Tried between the thresholds of each quantity that is compared. False where that does not show it."""
     steps: dict[sp.Expr, list[tuple[sp.Expr, sp.Expr, sp.Expr]]] = defaultdict(list)
     for step in indicator.atoms(sp.Heaviside):
@@ -186,6 +186,12 @@ def _same(value: sp.Expr) -> sp.Expr:
     return value
 
 
+def _integer(value: sp.Expr) -> sp.Expr:
+    if not (value.is_Integer or is_indicator(value)):
+        raise ReadingError(f"a cast of {value} to integers {REFUSED['floor']}")
+    return value
+
+
 # What SymPy and our own printers write, in this case only; and the notation that has no name.
 LITERAL: dict[str, Callable[..., sp.Expr]] = {
     "And": both,
@@ -200,12 +206,14 @@ LITERAL: dict[str, Callable[..., sp.Expr]] = {
     "Phi2": _bivariate,
     "Theta": FUNCTIONS["heaviside"],
     "float": _same,
-    "int": condition,
+    "int": _integer,
     "√": _root,
     "𝟙": condition,
 }
 # Infinity may be a bound or a branch, and nothing else.
 UNBOUNDED = (_clip, _maximum, _minimum, where)
+# These make a number of a truth value.
+CASTS = (_same, _integer, condition)
 
 SYNONYMS = {
     **{"arc" + name[1:]: name for name in ("atan", "asin", "acos", "asinh", "acosh", "atanh")},

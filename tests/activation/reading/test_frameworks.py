@@ -18,7 +18,7 @@ from symgeom.activation.reading.reader import read
 MODULES = "numpy scipy.special torch torch.special torch.nn.functional torch.nn jax.numpy jax.nn jax.lax".split()
 # Operands, by the name that a table gives them. Any other argument is given a number.
 SECOND = dict.fromkeys(("b", "other", "tensor1", "end", "on_false", "values"), "(x*x + 0.5)")
-SECOND |= dict.fromkeys(("a", "x", "input", "data", "on_true"), "x") | {"tensor2": "(x + 9)"}
+SECOND |= dict.fromkeys(("a", "like", "x", "input", "data", "on_true"), "x") | {"tensor2": "(x + 9)"}
 SECOND |= dict.fromkeys(("condition", "mask", "pred", "which"), "(x > 0.5)") | {"exponent": "3", "y": "3"}
 SKIPPED = ("dtype", "device", "name", "requires_grad", "training", "num_parameters", "inplace")
 

@@ -84,6 +84,12 @@ lambda a, b: F.silu(a)*b ⇒ silu(x1)*x2
 \mathrm{GLU}(x_1, x_2) = x_1 \otimes \sigma(x_2) ⇒ x1*sigmoid(x2)
 SwiGLU ⇒ x1*sigmoid(x1)*x2
 \text{GEGLU}(x_1, x_2) ⇒ x1*Phi(x1)*x2
+((x > 1) + (x < -1)).float()*x ⇒ hardshrink(x, 1)
+(x > 0).float() + (x > 1).to(x.dtype) ⇒ step(x) + step(x - 1)
+[x > 0] + [x > 1] + 𝟙(x > 2) ⇒ step(x) + step(x - 1) + step(x - 2)
+x + (x > 0) + (x > 1) ⇒ x + step(x) + step(x - 1)
+(x > 0) - (x > 1) ⇒ step(x) - step(x - 1)
+x*((x > 0) != (x > 1)) ⇒ where(0 < x <= 1, x, 0)
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
 """)
 REFUSED = rows(r"""
@@ -139,6 +145,16 @@ x/(1/0) ⇒ divides by zero
 (2*x).sigmoid ⇒ must be called
 def g(t): return t.relu_()⏎x*g(x) ⇒ in place
 x^+ - x^- ⇒ two conventions
+((x > 0) + (x > 1)).float() ⇒ their OR
+m = x > 0⏎m += (x > 1)*(x < 2)⏎return m*x ⇒ their OR
+torch.add(x.gt(0).to(x.device), torch.max(x > 1, x < -1)) ⇒ their OR
+def f(a, b): return a + b⏎x*f(x > 0, ~(x < 1)) ⇒ their OR
+((x > 0) ^ (x > 1)).float() ⇒ XOR
+x * ~(x > 0).int() ⇒ flips its bits
+x.type_as(x > 0) ⇒ takes its type
+x.to((x > 0).dtype) ⇒ a type of float
+x.long() ⇒ to integers
+x // 2 ⇒ infinitely many jumps
 x + inf ⇒ not a finite number
 """)
 

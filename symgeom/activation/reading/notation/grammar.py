@@ -132,6 +132,8 @@ class _Builder(lark.Transformer[Token, Piece]):
                 raise odd[0].refusal("this branch needs a condition, or the word otherwise")
             parts = [self.cases(opener, *parts)]
         node = parts[0].node if len(parts) == 1 else ast.Tuple([part.node for part in parts])
+        if brackets == "[]" and [part.rule for part in parts] == ["logic"]:  # Iverson's bracket is a number.
+            node = ast.UnaryOp(ast.UAdd(), node)
         return Piece(node, "group", opener.token, parts, brackets)
 
     def script(self, *children: Piece) -> Piece:
