@@ -80,8 +80,8 @@ def compare(left: sp.Expr, operator: str, right: sp.Expr) -> sp.Expr:
 
 
 def is_indicator(value: sp.Expr) -> bool:
-    if value.is_Mul or (value.is_Pow and value.exp.is_positive):
-        return all(map(is_indicator, value.args if value.is_Mul else [value.base]))
+    if value.func in (sp.Mul, sp.Max, sp.Min, sp.Abs) or (value.is_Pow and value.exp.is_positive):
+        return all(map(is_indicator, [value.base] if value.is_Pow else value.args))
     if isinstance(value, Choice):
         return all(map(is_indicator, value.args[1:]))
     if value.is_Add:
