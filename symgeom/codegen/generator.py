@@ -20,6 +20,7 @@ _TAYLOR_TERMS = 18
 _MOST_FACTORED = 60
 LINE_LENGTH = 120
 _SHORT_PIECE = 40
+_FOR_A_SIGN = 0.1  # the relative error that will do
 # Conditions and values, of which the first that applies decides. The last condition is true.
 Choices = tuple[tuple[sp.Basic, sp.Expr], ...]
 
@@ -39,24 +40,27 @@ class Generator:
     def source(self) -> str:
         return "\n\n\n".join(self.functions + self.records) + "\n"
 
-    def law(self, plan: Plan) -> str:
+    def law(self, plan: Plan, tolerance: float | None = None) -> str:
         """Define the `Law` record and return its name."""
         branches = "".join(f"    {self._branch(plan.name, part)},\n" for part in plan.parts)
         options = {
             "parameters": tuple(python_name(p.name) for p in plan.parameters),
             "needs": plan.needs,
-            "tolerance": plan.tolerance,
+            "tolerance": tolerance or plan.tolerance,
             "signed": plan.signed,
             "symmetric": plan.symmetric,
             "can_cancel": plan.can_cancel,
         }
         settings = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+        if margins := [f"({self.law(margin, _FOR_A_SIGN)}, {margin.description!r})" for margin in plan.margins]:
+            settings += f", margins=[{', '.join(margins)}]"
         return self.record(plan.name, f"Law({plan.name!r}, {plan.kind}, [\n{branches}]{settings})")
 
     def record(self, law: str, value: str) -> str:
         """Define a constant and return its name."""
-        self._names[value] = self._free_name(f"{law.upper()}_LAW")
-        self.records.append(f"{self._names[value]} = {value}")
+        if value not in self._names:
+            self._names[value] = self._free_name(f"{law.upper()}_LAW")
+            self.records.append(f"{self._names[value]} = {value}")
         return self._names[value]
 
     def entry_point(self, plan: Plan, law: str) -> None:

@@ -35,13 +35,17 @@ class Part:
 
 @dataclass(frozen=True)
 class Plan:
-    """The first part whose condition holds decides. `parameters` are what its integrands may depend on."""
+    """The first part whose condition holds decides. `parameters` are what its integrands may depend on.
+
+    It has no value where one of its `margins` is negative, for the reason that is their description.
+    """
 
     name: str
     description: str
     kind: Kind
     parts: tuple[Part, ...]
     parameters: tuple[sp.Symbol, ...]
+    margins: tuple["Plan", ...] = ()
 
     @property
     def is_closed(self) -> bool:
@@ -54,7 +58,8 @@ class Plan:
     @property
     def needs(self) -> tuple[str, ...]:
         """The arguments that it uses itself, and not just through the coordinates."""
-        used = variables_in(sp.Tuple(*(e for part in self.parts for e in (part.condition, part.expr, *part.integrals))))
+        parts = [part for plan in (self, *self.margins) for part in plan.parts]
+        used = variables_in(sp.Tuple(*(e for part in parts for e in (part.condition, part.expr, *part.integrals))))
         return tuple(name for name, symbol in ARGUMENTS.items() if symbol in used and name not in COORDINATES)
 
     @property
@@ -79,6 +84,7 @@ class Plan:
             and all(mean.variances == (q1, q2) and mean.functions[0] == mean.functions[1] for mean in means)
             and not any(f.free_symbols & {q1, q2} for mean in means for f in mean.functions)
             and bool(means)
+            and not self.margins
         )
 
     @property

@@ -51,6 +51,7 @@ class Law:
     """`signed` says that the integrands change sign, so that the error is judged against the mean of their size.
 
     One that `can_cancel` may need more digits of its means than it has itself. `rescue` then gives it at one point.
+    It has no value where one of its `margins` is negative. Each is a law too, and comes with the reason.
     """
 
     name: str
@@ -63,6 +64,13 @@ class Law:
     symmetric: bool = False
     can_cancel: bool = False
     rescue: Callable[[Mapping[str, float]], float] | None = None
+    margins: Sequence[tuple["Law", str]] = ()
+
+    def own(self, given: Mapping[str, Value]) -> dict[str, Value]:
+        """Of the arguments of a kindred law, those that this one takes."""
+        return {
+            name: value for name, value in given.items() if name in (*self.kind.value, *self.needs, *self.parameters)
+        }
 
 
 # A value at variance 0 is the limit from above, read off the trend between these two.

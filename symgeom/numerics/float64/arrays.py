@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symgeom.arguments import VARIANCES, check_names, coordinates, violations, with_both_variances
-from symgeom.errors import ArgumentError
+from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.numerics.blueprint import Law
 from symgeom.numerics.float64.bounds import Point, picked
 from symgeom.numerics.float64.evaluator import Evaluator
@@ -69,6 +69,8 @@ def check_values(given: Point) -> None:
 
 def evaluate(law: Law, strict: bool = True, /, **arguments: ArrayLike | None) -> Array | np.float64:
     """Unless `strict`, a point that has no checked value gives NaN."""
+    if law.margins:
+        return _within_margins(law, strict, arguments)
     if (value := _of_numbers(law, arguments)) is not None:
         return np.float64(value)
     given = {name: real_array(value, name) for name, value in arguments.items() if value is not None}
@@ -101,6 +103,21 @@ def evaluate(law: Law, strict: bool = True, /, **arguments: ArrayLike | None) ->
         fill = partial(_fill, partial(Evaluator, law, forecast, strict), scalars, arrays, values, _BLOCKS[is_closed])
         list((pool.map if workers > 1 else map)(fill, spans))
     return values
+
+
+def _within_margins(law: Law, strict: bool, arguments: Mapping[str, ArrayLike | None]) -> Array | np.float64:
+    _check_names(law, tuple(name for name, value in arguments.items() if value is not None))
+    is_outside: Array | np.bool_ = np.False_
+    for margin, reason in law.margins:
+        is_outside = is_outside | (evaluate(margin, False, **margin.own(arguments)) < 0)
+        if strict and is_outside.any():
+            raise UndefinedError(f"{law.name} has no value: {reason}")
+    return np.where(is_outside, np.nan, evaluate(_without_margins(law), strict, **arguments))[()]
+
+
+@lru_cache(maxsize=256)
+def _without_margins(law: Law) -> Law:
+    return replace(law, margins=())
 
 
 def _of_numbers(law: Law, arguments: Mapping[str, object]) -> float | None:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial
 
@@ -161,6 +162,10 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: mpf | float | str | Fra
         raise ArgumentError(f"{law.name} is not derived here: {branch.refused}")
     if branch.undefined:
         raise UndefinedError(f"{law.name} has no value here: {branch.undefined}")
+    for margin, reason in law.margins:
+        with suppress(AccuracyError):  # It cannot be told from 0.
+            if evaluate(margin, 1, **margin.own(given)) < 0:
+                raise UndefinedError(f"{law.name} has no value: {reason}")
     return Digits.of(branch.infinite * mp.inf if branch.infinite else _in_branch(law, branch, at, digits), digits)
 
 
