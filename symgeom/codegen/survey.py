@@ -52,7 +52,7 @@ class Form:
 def surveyed(plan: Plan, tolerance: float, equal: sp.Expr | None = None) -> Form | None:
     """The form with the widest reach, of the plan's expression or of one `equal` to it."""
     *guards, part = plan.parts
-    if part.condition != sp.true or plan.kind is Kind.INPUTS or not all(map(_is_point, guards)):
+    if part.condition != sp.true or plan.kind is Kind.INPUTS or plan.margins or not all(map(_is_point, guards)):
         return None
     ahead, best = tuple((guard.condition, guard.expr) for guard in guards), None
     exprs = sorted(

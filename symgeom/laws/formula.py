@@ -4,7 +4,6 @@ import keyword
 import numbers
 import operator
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
@@ -21,14 +20,14 @@ from symgeom.display import equations, text
 from symgeom.display.document import Document
 from symgeom.display.naming import Namer
 from symgeom.display.notation import AMARI, Notation, NotationChoice
-from symgeom.errors import AccuracyError, ArgumentError
+from symgeom.errors import ArgumentError
 from symgeom.gaussian.decimals import for_decimals, has_decimals
 from symgeom.gaussian.language import Rate, substituted
 from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, documents, narration, ranges
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
-from symgeom.laws.plans import MAX_FLOAT_SIZE, plan_of
+from symgeom.laws.plans import MAX_FLOAT_SIZE, plan_of, with_margins
 from symgeom.laws.series import series_of
 from symgeom.numerics.blueprint import ELEMENTARY
 from symgeom.numerics.precise import digits as precise
@@ -156,7 +155,10 @@ class Formula:
         return self._plan(derivation.solve(self.definition, max_size=MAX_FLOAT_SIZE))
 
     def _plan(self, solutions: list[derivation.Solution]) -> Plan:
-        return plan_of(self.definition, solutions)
+        return with_margins(plan_of(self.definition, solutions), self.definition, self._margins())
+
+    def _margins(self) -> dict[sp.Expr, str]:
+        return ranges.margins(self.definition.expr)
 
     @cached_property
     def compiled(self) -> Compiled:
@@ -179,7 +181,7 @@ class Formula:
         >>> float(sg.derive("relu").chi0.lambdify()(q=3))
         1.5
         """
-        return self if self._computed else self.compiled.function
+        return self.compiled.function
 
     def __call__(self, /, *positional: object, **arguments: "ArrayLike") -> "Array":
         """Float64 values. The arguments and parameters are keywords, and broadcast.
@@ -189,22 +191,7 @@ class Formula:
         """
         if positional:
             raise ArgumentError(f"{self.name} takes keywords only: {', '.join((*self.kind.value, *self.parameters))}")
-        if self._computed:
-            self._check_ranges(Formula.__call__, arguments)
         return self.compiled.evaluate(**self._python_names(arguments))
-
-    @cached_property
-    def _computed(self) -> list[tuple["Formula", bool]]:
-        """What `subs` has put in for a variance or a correlation, unless that is plainly one."""
-        found = ranges.in_doubt(self.definition.expr)
-        return [(Formula(replace(self.definition, expr=expr)), is_correlation) for expr, is_correlation in found]
-
-    def _check_ranges(self, evaluate: Callable[..., object], arguments: Mapping[str, object]) -> None:
-        for value, is_correlation in self._computed:
-            names = (*value.kind.value, *value.parameters, *value.plan.needs)
-            with suppress(AccuracyError, ArgumentError):  # The formula itself will say what is wrong.
-                own = {name: given for name, given in arguments.items() if parameter_name(name) in names}
-                ranges.check(evaluate(value, **own), is_correlation)
 
     def evalf(self, digits: int = 30, /, **arguments: Number) -> precise.Digits:
         """An mpmath number with so many right digits. Text is an exact decimal; a float is the number that it holds.
@@ -216,7 +203,6 @@ class Formula:
         for name, value in arguments.items():  # A parameter is the decimal that it shows, as in `bind`.
             is_decimal = isinstance(value, float) and parameter_name(name) in self.parameters
             arguments[name] = _rational(str(value) if is_decimal else value, name, digits)
-        self._check_ranges(lambda value, **own: value.evalf(_FLOAT_DIGITS, **own), arguments)
         return self._in_digits(digits, self._python_names(arguments))
 
     def _in_digits(self, digits: int, arguments: Mapping[str, Number]) -> precise.Digits:
@@ -258,7 +244,7 @@ class Formula:
                 f"it holds no {unknown[0]}, only {', '.join(sorted(known)) or 'constants'}; give the rest in the call"
             )
         given = {known[name]: _definition(value) for name, value in values.items()}
-        ranges.in_doubt(substituted(definition.expr, {s: d.expr for s, d in given.items() if d.expr.is_number}))
+        ranges.margins(substituted(definition.expr, {s: d.expr for s, d in given.items() if d.expr.is_number}))
         return Formula(with_values(definition, given))
 
     def named(self, name: str, description: str = "") -> "Formula":

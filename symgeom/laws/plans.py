@@ -1,5 +1,6 @@
 """From the solutions of a formula to the plan from which its code is written."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -8,7 +9,7 @@ from symgeom.codegen.plan import Part, Plan
 from symgeom.display import text
 from symgeom.gaussian.expectation import all_means_in
 from symgeom.laws.definitions import Definition
-from symgeom.laws.derivation import Solution, vanishes
+from symgeom.laws.derivation import Solution, solve, vanishes
 from symgeom.symbols import ARGUMENTS, c
 
 # A closed form with more terms is slower to derive, and to evaluate in float64, than quadrature.
@@ -24,6 +25,15 @@ def plan_of(definition: Definition, solutions: list[Solution]) -> Plan:
     inside = [s for s in ARGUMENTS.values() if any(s in f.free_symbols for mean in means for f in mean.functions)]
     description = definition.description or f"{text.inline(definition.symbol)}."
     return Plan(definition.name, description, definition.kind, tuple(parts), (*definition.parameters, *inside))
+
+
+def with_margins(plan: Plan, definition: Definition, margins: Mapping[sp.Expr, str]) -> Plan:
+    """One generator writes them all, so they share their parameters."""
+    own = (replace(definition, expr=expr, description=reason, is_relative=True) for expr, reason in margins.items())
+    plans = [plan_of(margin, solve(margin, max_size=MAX_FLOAT_SIZE)) for margin in own]
+    shared = tuple(dict.fromkeys(symbol for each in (plan, *plans) for symbol in each.parameters))
+    inner = (replace(each, name=f"{plan.name}_margin", parameters=shared) for each in plans)
+    return replace(plan, parameters=shared, margins=tuple(inner))
 
 
 def with_exact_zeros(plan: Plan, definition: Definition) -> Plan:

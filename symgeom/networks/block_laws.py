@@ -37,7 +37,6 @@ class BlockLaw(Formula):
     def __init__(self, definition: Definition, names: tuple[sp.Symbol, ...] = ()) -> None:
         super().__init__(definition)
         # The functions of one module share their parameters, so each has them all.
-        self._computed = []  # Its variances and correlations are those of a network.
         self._names, self._shared = names, tuple(name for name in names if name.name not in symbols.ARGUMENTS)
 
     def _plan(self, solutions: list[Solution]) -> Plan:
@@ -49,6 +48,9 @@ class BlockLaw(Formula):
             if name.is_nonnegative
         ]
         return replace(plan, parts=(*checks, *plan.parts), parameters=self._shared or plan.parameters)
+
+    def _margins(self) -> dict[sp.Expr, str]:
+        return {}  # Its variances and correlations are those of a network.
 
     def _python_names(self, arguments: dict[str, Value]) -> dict[str, Value]:
         unused = {name.name for name in self._names} - {*self.parameters, *self.plan.needs}

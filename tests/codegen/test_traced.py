@@ -245,3 +245,12 @@ def test_the_manual_s_training_step(torch):
     exec(example.replace("import relu_laws", ""), found := {"relu_laws": laws})
     right = sg.Serial(sg.Dense(2), "relu", sg.Dense(1)).gram(found["X"]).ntk
     assert found["ntk"].detach().numpy() == near(right, abs=1e-5) and found["X"].grad.isfinite().all()
+
+
+def test_what_is_put_in_for_c_must_stay_in_range(torch):
+    law = sg.derive("erf").kernel
+    f = run_module(law.subs(c=2 * sg.symbols.c).code("torch", name="f"))["f"]
+    c = torch.tensor([0.2, 0.6], dtype=torch.float64, requires_grad=True)
+    (found := f(q=1, c=c)).sum().backward()
+    assert found.tolist() == near([law(q=1, c=0.4), np.nan], rel=1e-9, nan_ok=True)
+    assert c.grad.tolist() == near([2 * law.diff("c")(q=1, c=0.4), np.nan], rel=1e-9, nan_ok=True)

@@ -245,10 +245,16 @@ def test_what_is_put_in_must_be_a_variance_or_a_correlation(phi):
     doubled, lowered = laws.psi.subs(c=2 * laws.psi), laws.psi.diff("c").subs(q=laws.chi0 - 0.1)
     assert doubled(q=1, c=0.2) == near(laws.psi(q=1, c=2 * laws.psi(q=1, c=0.2)), abs=1e-11)
     assert laws.psi.subs(c=laws.psi)(q=1, c=[-1, 1]) == near(np.array([-1, 1]), abs=1e-11)
+    assert not laws.psi.subs(c=laws.psi).plan.margins
     for formula in (doubled, lowered):
-        for evaluate in (formula, formula.lambdify(), formula.evalf):
-            with pytest.raises(sg.UndefinedError, match="put in"):
+        modules = {"numpy": {}, "mpmath": {}}
+        for target, module in modules.items():
+            exec(formula.code(target, name="f"), module)
+            assert float(module["f"](q=1, c=0.2)) == near(formula(q=1, c=0.2), rel=1e-11)
+        for evaluate in (formula, formula.lambdify(), formula.evalf, *(module["f"] for module in modules.values())):
+            with pytest.raises(ValueError, match="put in") as caught:
                 evaluate(q=0.01, c=0.9)
+            assert caught.typename == "UndefinedError"  # A module has its own.
     for values in ({"c": 2}, {"q1": -1}):
         with pytest.raises(sg.UndefinedError, match="put in"):
             laws.kernel.subs(**values)

@@ -1,6 +1,6 @@
 """What no closed form gives safely is computed on the host, by code that adapts to the data and bounds its error."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -17,11 +17,6 @@ _TOLERANCES = {False: 5e-10, True: 1e-6}
 @cache
 def with_tolerance(law: Law, is_short: bool) -> Law:
     return replace(law, tolerance=_TOLERANCES[is_short])
-
-
-def used_by(law: Law, given: Mapping[str, Array]) -> list[str]:
-    """A derivative may have lost some argument of its law."""
-    return [name for name in given if name in (*law.kind.value, *law.needs, *law.parameters)]
 
 
 def on_host(law: Law, names: Sequence[str], is_open: Array, arrays: Sequence[Array]) -> Array:

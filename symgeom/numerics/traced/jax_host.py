@@ -8,7 +8,7 @@ import numpy as np
 
 from symgeom.numerics.blueprint import Law
 from symgeom.numerics.float64.floats import Array
-from symgeom.numerics.traced.host import on_host, used_by, with_tolerance
+from symgeom.numerics.traced.host import on_host, with_tolerance
 from symgeom.numerics.traced.operations import Tensor
 
 
@@ -19,7 +19,7 @@ def jax_host(
     if key not in laws:
         return found
     law, is_open = with_tolerance(laws[key], is_short), is_valid & jnp.isnan(found)
-    names = used_by(law, given)
+    names = list(law.own(given))
 
     def callback(is_open: Array, *words: Array) -> Array:
         arrays = [np.ascontiguousarray(array).view(np.float64)[..., 0] for array in words]

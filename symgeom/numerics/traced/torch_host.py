@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 
 from symgeom.numerics.blueprint import Law
-from symgeom.numerics.traced.host import on_host, used_by, with_tolerance
+from symgeom.numerics.traced.host import on_host, with_tolerance
 from symgeom.numerics.traced.operations import Tensor
 
 # An operator takes only tensors and plain values, so a law is passed by its id.
@@ -31,5 +31,5 @@ def torch_host(
     if key not in laws:
         return found
     law, is_open = with_tolerance(laws[key], is_short), is_valid & found.isnan()
-    _LAWS_BY_ID[id(law)], names = law, used_by(law, given)
+    _LAWS_BY_ID[id(law)], names = law, list(law.own(given))
     return torch.where(is_open, _on_host(id(law), " ".join(names), is_open, [given[name] for name in names]), found)
