@@ -48,6 +48,16 @@ def check_names(kind: Kind, needs: Collection[str], given: Collection[str]) -> N
         raise ArgumentError(f"missing argument: {', '.join(missing)}")
 
 
+def without_fixed(fixed: Collection[str], /, **arguments: Real) -> dict[str, Real]:
+    """For a formula that has lost these arguments to `subs`. Any value stands in for a lost coordinate."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if {"activity", "bias_var"} <= given.keys() or {"q", "distance"} <= given.keys():  # These make q or c.
+        return given
+    if stale := [name for name in fixed if name in given]:
+        raise ArgumentError(f"a value has been put in for {stale[0]}, so it is no argument any more")
+    return {name: 1.0 for name in fixed if name == "c" or (name in VARIANCES and "q" not in given)} | given
+
+
 def with_both_variances(kind: Kind, given: dict[str, Real]) -> dict[str, Real]:
     if kind is not Kind.TWO_POINTS or "q" not in given:
         return given

@@ -66,10 +66,12 @@ class Generator:
     def entry_point(self, plan: Plan, law: str) -> None:
         names = list(dict.fromkeys([*plan.kind.value, *plan.needs, *(python_name(p.name) for p in plan.parameters)]))
         leading = "digits=30, " if self.exact else ""
+        passed = ", ".join(f"{name}={name}" for name in names)
+        passed = f"**without_fixed({plan.fixed!r}, {passed})" if plan.fixed else passed
         self.functions.append(
             f"def {plan.name}({leading}*, {', '.join(f'{name}=None' for name in names)}):\n"
             f'    """{docstring_text(plan.description)}"""\n'
-            f"    return _evaluate({law}, {'digits, ' * self.exact}{', '.join(f'{name}={name}' for name in names)})"
+            f"    return _evaluate({law}, {'digits, ' * self.exact}{passed})"
         )
 
     def together(self, plans: Sequence[Plan]) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from symgeom.activation.distribution import Distribution
-from symgeom.arguments import Kind
+from symgeom.arguments import Kind, without_fixed
 from symgeom.codegen.generator import Generator
 from symgeom.codegen.plan import Plan
 from symgeom.numerics import blueprint
@@ -25,7 +25,7 @@ class Compiled:
 def run(source: str, **names: Any) -> dict[str, Any]:
     filename = f"<symgeom {hashlib.sha256(source.encode()).hexdigest()[:12]}>"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-    namespace = {"math": math, "Kind": Kind, **vars(blueprint), **names}
+    namespace = {"math": math, "Kind": Kind, "without_fixed": without_fixed, **vars(blueprint), **names}
     exec(compile(source, filename, "exec"), namespace)
     return namespace
 

@@ -37,7 +37,8 @@ class Part:
 class Plan:
     """The first part whose condition holds decides. `parameters` are what its integrands may depend on.
 
-    It has no value where one of its `margins` is negative, for the reason that is their description.
+    It has no value where one of its `margins` is negative, for the reason that is their description. It does not
+    take the arguments that are `fixed`.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Plan:
     parts: tuple[Part, ...]
     parameters: tuple[sp.Symbol, ...]
     margins: tuple["Plan", ...] = ()
+    fixed: tuple[str, ...] = ()
 
     @property
     def is_closed(self) -> bool:

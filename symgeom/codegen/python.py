@@ -11,7 +11,7 @@ from symgeom.codegen.stable import group, one_minus_c, one_plus_c
 from symgeom.special import LongDecimal, Root
 from symgeom.symbols import x
 
-_TAKEN = re.compile(r"(xp|math|t[0-9]+|one_minus_c|one_plus_c|digits|law|Integrand|Piece)_*")
+_TAKEN = re.compile(r"(xp|math|t[0-9]+|one_minus_c|one_plus_c|digits|law|Integrand|Piece|without_fixed)_*")
 
 
 def python_name(name: str) -> str:

@@ -39,6 +39,9 @@ class BlockLaw(Formula):
         # The functions of one module share their parameters, so each has them all.
         self._names, self._shared = names, tuple(name for name in names if name.name not in symbols.ARGUMENTS)
 
+    def __reduce__(self) -> tuple[type["BlockLaw"], tuple[object, ...]]:
+        return BlockLaw, (self.definition, self._names)
+
     def _plan(self, solutions: list[Solution]) -> Plan:
         """The formulas take the sign of a variance for granted, so a call is checked against it first."""
         plan = super()._plan(solutions)
