@@ -26,6 +26,8 @@ _LEAST_UNITS = dict.fromkeys([*VARIANCES, "activity"], sp.Rational(1, 1000))
 def derivative_plans(definition: Definition, plan: Plan) -> dict[tuple[str, ...], Plan]:
     """Under their sorted variables. Those are the coordinates, since the framework follows an argument into q and c."""
     names = [*(name for name in plan.kind.value if name in COORDINATES), *plan.needs]
+    if any(part.reason for part in plan.parts):  # An infinite value no longer shows what it depends on.
+        names += [name for name, symbol in ARGUMENTS.items() if symbol in definition.expr.free_symbols]
     symbols = {python_name(s.name): s for s in (*(ARGUMENTS[name] for name in names), *plan.parameters)}
     if plan.kind is Kind.TWO_POINTS:
         del symbols[q.name]
