@@ -202,6 +202,8 @@ class Space:
             at["distance"] = 2 * at["activity"] * (1 - at["overlap"])
             used = {symbol.name for symbol in self._formula.definition.expr.free_symbols}
             names = [*LAYER, self._kind.name.lower()] if "weight_var" in at else [n for n in at if n in used]
+        if "weight_var" not in at:
+            names = [name for name in names if name not in self._formula.plan.fixed]
         if "distance" in names:
             at["distance"] = Fraction(float(at["distance"]))
             at["overlap"] = 1 - at["distance"] / (2 * at["activity"])

@@ -30,7 +30,7 @@ Family = Mapping[tuple[str, ...], Plan]
 _HOMES = {
     name: f"symgeom.{path}"
     for path, names in {
-        "arguments": "Kind",
+        "arguments": "Kind without_fixed",
         "numerics.blueprint": "Branch Integrand Law Piece",
         "numerics.traced.operations": "Traced traced_value",
         "numerics.traced.for_numpy": "NUMPY SCIPY Plain plain_value",

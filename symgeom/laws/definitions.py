@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation
-from symgeom.arguments import Kind
+from symgeom.arguments import VARIANCES, Kind
 from symgeom.gaussian.language import PHI, Rate, WrittenAt, in_sympy, substituted
 from symgeom.symbols import ARGUMENTS, activity, bias_var, c, distance, overlap, q, q1, q2, weight_var, x, x1, x2
 
@@ -24,6 +24,7 @@ class Definition:
     activation: Activation | None = None
     assumed: sp.Basic = sp.true
     is_relative: bool = False  # its error is judged against its value, even if it is a single mean
+    replaced: frozenset[str] = frozenset()  # the symbols for which values have been put in
 
     @classmethod
     def of(cls, expr: sp.Expr, symbol: sp.Expr | None = None, at_least: Kind = Kind.INPUTS) -> "Definition":
@@ -49,6 +50,15 @@ class Definition:
         own = self.activation.parameters if self.activation else ()
         found = {*self.expr.free_symbols, *self.assumed.free_symbols, *own} - {*ARGUMENTS.values(), PHI}
         return tuple(sorted(found, key=str))
+
+    @property
+    def fixed(self) -> tuple[str, ...]:
+        """The arguments of its kind that it has lost to those values."""
+        if not self.replaced:
+            return ()
+        lost = self.replaced.union(VARIANCES) if self.replaced.intersection(VARIANCES) else self.replaced
+        held = {symbol.name for symbol in self.expr.free_symbols} | ({"q"} if self.kind is Kind.TWO_POINTS else set())
+        return tuple(name for name in self.kind.value if name in lost - held)
 
     @property
     def general(self) -> sp.Expr:
@@ -100,7 +110,8 @@ def with_values(definition: Definition, values: Mapping[sp.Symbol, Definition]) 
     is_by_distance = c in expr.free_symbols and any(part.kind is Kind.DISTANCE for part in parts)
     first, *others = _symbols(parts)
     symbol = WrittenAt(first, values, others)
-    return _inheriting(Definition.of(expr, symbol, Kind.DISTANCE if is_by_distance else Kind.INPUTS), parts)
+    whole = _inheriting(Definition.of(expr, symbol, Kind.DISTANCE if is_by_distance else Kind.INPUTS), parts)
+    return replace(whole, replaced=whole.replaced.union(name.name for name in values))
 
 
 def _activations(parts: tuple[Definition, ...]) -> set[Activation]:
@@ -120,4 +131,5 @@ def _inheriting(whole: Definition, parts: tuple[Definition, ...]) -> Definition:
         activation=activations.pop() if is_one else None,
         assumed=assumed,
         is_relative=any(part.is_relative for part in parts),
+        replaced=frozenset(name for part in parts for name in part.replaced),
     )

@@ -5,14 +5,14 @@ import numbers
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, update_wrapper
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import sympy as sp
 
 from symgeom.activation.reading.reader import Activation, exact_number, parameter_name
 from symgeom.activation.reading.spelling import refuse_repeats
-from symgeom.arguments import MAX_DERIVATIVES, Kind, whole
+from symgeom.arguments import MAX_DERIVATIVES, Kind, whole, without_fixed
 from symgeom.codegen.loader import Compiled, load
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.python import python_name
@@ -73,7 +73,7 @@ class Formula:
         self.definition = definition
         self._derivatives: dict[sp.Symbol, Formula] = {}
 
-    def __reduce__(self) -> tuple[type["Formula"], tuple[Definition]]:
+    def __reduce__(self) -> tuple[type["Formula"], tuple[object, ...]]:
         return Formula, (self.definition,)
 
     __add__, __radd__ = _operator(operator.add), _operator(lambda a, b: b + a)
@@ -176,12 +176,12 @@ class Formula:
         return load(self._plan(self.solutions), precise.evaluate, exact=True)
 
     def lambdify(self) -> Callable[..., "Array"]:
-        """The float64 function on its own. It takes the same keywords.
+        """The float64 function on its own. It takes the same keywords, and can be pickled.
 
         >>> float(sg.derive("relu").chi0.lambdify()(q=3))
         1.5
         """
-        return self.compiled.function
+        return _Lambdified(self)
 
     def __call__(self, /, *positional: object, **arguments: "ArrayLike") -> "Array":
         """Float64 values. The arguments and parameters are keywords, and broadcast.
@@ -315,7 +315,7 @@ class Formula:
         return equations.in_text(self._equation(AMARI)) + (f"\n    ({remark})" if remark else "")
 
     def _variable(self, name: str | sp.Symbol) -> sp.Symbol:
-        known = {name: ARGUMENTS[name] for name in self.kind.value}
+        known = {name: ARGUMENTS[name] for name in self.kind.value if name not in self.definition.fixed}
         known |= {s.name: s for s in (*self.definition.expr.free_symbols, *self.definition.parameters)}
         if (symbol := known.get(parameter_name(str(name)))) is None:
             raise ArgumentError(f"{self.name} has no argument {str(name)!r}; it has {', '.join(known)}")
@@ -326,6 +326,8 @@ class Formula:
             raise ArgumentError(
                 "this derivative in q is at fixed c, not at fixed distance: give c, or vary the activity"
             )
+        if self.definition.replaced and self.plan.fixed:
+            arguments = without_fixed(self.plan.fixed, **arguments)
         if not self.parameters:
             return arguments
         names = {name: parameter_name(name) for name in arguments}
@@ -336,6 +338,20 @@ class Formula:
     @cached_property
     def _varies_q(self) -> bool:
         return any(rate.variable == q for rate in self.definition.expr.atoms(Rate))
+
+
+class _Lambdified:
+    """Generated code has no module from which it could be unpickled, so its formula travels in its place."""
+
+    def __init__(self, formula: Formula) -> None:
+        self._formula, self._function = formula, formula.compiled.function
+        update_wrapper(self, self._function)
+
+    def __call__(self, /, **arguments: "ArrayLike") -> "Array":
+        return self._function(**arguments)
+
+    def __reduce__(self) -> tuple[type["_Lambdified"], tuple[Formula]]:
+        return _Lambdified, (self._formula,)
 
 
 def _order(expr: sp.Basic) -> int:

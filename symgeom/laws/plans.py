@@ -24,7 +24,8 @@ def plan_of(definition: Definition, solutions: list[Solution]) -> Plan:
     means = all_means_in(sp.Tuple(*(form for part in parts for form in part.integrals)))
     inside = [s for s in ARGUMENTS.values() if any(s in f.free_symbols for mean in means for f in mean.functions)]
     description = definition.description or f"{text.inline(definition.symbol)}."
-    return Plan(definition.name, description, definition.kind, tuple(parts), (*definition.parameters, *inside))
+    parameters = (*definition.parameters, *inside)
+    return Plan(definition.name, description, definition.kind, tuple(parts), parameters, fixed=definition.fixed)
 
 
 def with_margins(plan: Plan, definition: Definition, margins: Mapping[sp.Expr, str]) -> Plan:

@@ -254,3 +254,16 @@ def test_what_is_put_in_for_c_must_stay_in_range(torch):
     (found := f(q=1, c=c)).sum().backward()
     assert found.tolist() == near([law(q=1, c=0.4), np.nan], rel=1e-9, nan_ok=True)
     assert c.grad.tolist() == near([2 * law.diff("c")(q=1, c=0.4), np.nan], rel=1e-9, nan_ok=True)
+
+
+def test_an_argument_that_was_put_in_is_left_out(xp):
+    law = sg.derive("erf").kernel
+    f = run_module(law.subs(q1=2).code(xp.target, name="f"))["f"]
+    slope = xp.grad(lambda q: f(q2=q, c=0.5))(xp.array(3))
+    assert float(slope) == near(law.diff("q2")(q1=2, q2=3, c=0.5), rel=1e-5)
+
+
+@pytest.mark.parametrize(("text", "given"), [("relu", {}), ("max(x, a*x)", {"a": 0.5})])
+def test_an_infinite_law_has_no_slope(xp, text, given):
+    chi2 = exported(text, "chi2", xp.target)
+    assert np.isnan(float(xp.grad(lambda w: chi2(q=1, weight_var=w, **given))(xp.array(2))))

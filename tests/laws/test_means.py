@@ -335,3 +335,41 @@ def test_their_neighbours_are_read():
     relu, at = sg.derive("relu"), {"q": 2, "weight_var": 3}
     assert relu.formula(r"\sigma^2 (1 + E[\phi(u)^2]) \frac{d}{d + 1}")(d=1, **at) == 3
     assert sg.expect("relu(sqrt(a)*x)^2 + y")(q=2, a=4, y=1) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "rest"),
+    [
+        ("kernel", {"q1": 2}, {"q2": 3, "c": 0.5}),
+        ("kernel", {"c": 0.5}, {"q1": 2, "q2": 3}),
+        ("kernel", {"q": 2}, {"c": 0.5}),
+        ("psi", {"q": 2}, {"c": 0.5}),
+    ],
+)
+def test_what_is_put_in_is_no_argument_any_more(name, values, rest):
+    law = sg.derive("erf")[name]
+    formula = 1 * law.subs(**values)
+    modules = [run_module(formula.code(target, name="f"))["f"] for target in ("numpy", "mpmath")]
+    for evaluate in (formula, formula.evalf, formula.lambdify(), *modules):
+        assert float(evaluate(**rest)) == near(law(**values, **rest), rel=1e-12)
+        with pytest.raises(ValueError, match="no argument any more"):
+            evaluate(**values, **rest)
+    with pytest.raises(sg.ArgumentError, match="has no argument"):
+        formula.diff(*values)
+    assert sg.verify(formula, digits=10).passed
+
+
+def test_an_argument_that_was_put_in_may_still_make_a_coordinate():
+    laws = sg.derive("erf")
+    assert laws.kernel.subs(q1=2)(q=3, c=0.5) == near(laws.kernel(q1=2, q2=3, c=0.5), rel=1e-12)
+    assert laws.psi.subs(q=2)(weight_var=1, bias_var=1, activity=1, overlap=0) == near(laws.psi(q=2, c=0.5), rel=1e-12)
+    with pytest.raises(sg.ArgumentError, match="no argument any more"):
+        laws.chi1.subs(weight_var=2)(q=1, weight_var=5)
+
+
+def test_the_function_on_its_own_can_be_pickled():
+    for formula, at in [
+        (sg.derive("max(x, a*x)").kernel, {"q": 1, "c": [0.2, 0.5], "a": 0.1}),
+        (sg.Residual(sg.Dense("w"), "relu", sg.Dense()).laws.psi, {"activity": 1, "overlap": 0.5, "w": 2}),
+    ]:
+        assert np.array_equal(pickle.loads(pickle.dumps(formula.lambdify()))(**at), formula(**at))
