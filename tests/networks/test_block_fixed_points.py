@@ -7,6 +7,7 @@ from support import near
 
 import symgeom as sg
 from symgeom import Dense, Dropout, LayerNorm, Residual, RMSNorm, Serial
+from symgeom.networks.fixed.block_activity import BlockActivity
 from symgeom.networks.fixed.record import QUANTITIES
 
 
@@ -79,6 +80,12 @@ def test_how_an_activity_grows(block, growth, rate):
     point = block.fixed_point()
     assert (point.status, point.activity, point.growth) == ("unbounded", np.inf, growth)
     assert point.growth_rate == near(rate, rel=1e-13)
+
+
+def test_a_power_that_fades_beyond_float64_leaves_the_skip_s_factor():
+    block = Residual(Dense(), "abs(x)^0.97", Dense(), skip=1.1)
+    with np.errstate(all="ignore"):
+        assert BlockActivity(block).growth() == ("geometric", near(1.1**2, rel=1e-13))
 
 
 def test_a_logarithm_is_no_power():

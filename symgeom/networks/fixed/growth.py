@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.networks.fixed.asymptotes import LARGE
 from symgeom.networks.fixed.survey import LAST_DECADE, NOISE, survey
@@ -14,7 +15,7 @@ from symgeom.numerics.float64.floats import Array
 _LEAST_DRIFT = 1e-9
 # Decades past every scale. What the asymptotes leave out falls as 1/√A, so it is then below rounding.
 _FAR = 30
-_LAST = 10.0 ** np.array([LAST_DECADE - 21, LAST_DECADE - 20])
+_LAST = 10.0 ** (LAST_DECADE - np.array([140, 100, 60, 20]))
 _SAME_POWER, _POWER_DIGITS = 1e-5, 5e-3
 
 
@@ -31,8 +32,7 @@ def growth(
     activity = 10.0 ** np.arange(-LAST_DECADE // 2, math.log10(far) + 1)
     drift = following(activity) / activity - 1
     activity, drift = activity[np.isfinite(drift)], drift[np.isfinite(drift)]
-    # Beside the leading term, a power such as |x|^0.9 fades only at the end of float64.
-    if factor := _steady_factor(drift) or _steady_factor(following(_LAST) / _LAST - 1):
+    if factor := _steady_factor(drift) or _steady_factor(_extrapolated(last := following(_LAST) / _LAST - 1)):
         return "geometric", factor
     if len(drift) < 2 or not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
         return "faster", math.inf
@@ -41,9 +41,19 @@ def growth(
     # From decade to decade a true power settles geometrically, and a logarithm keeps it moving.
     moves = np.abs(np.diff(powers))
     if len(moves) < 2 or not moves[1] < max(_SAME_POWER, min(moves[0] / 2, _POWER_DIGITS)):
+        if last[-1] > _LEAST_DRIFT:
+            raise AccuracyError("the activity grows without bound, by a law that does not show within float64")
         return "slower", math.nan
     power = round(float(powers[-1]), 2)
     return "linear" if power == 1 else "power", power
+
+
+def _extrapolated(drift: Array) -> Array:
+    """Beside the leading term, a power such as |x|^0.97 outlasts float64. Aitken's rule takes it off."""
+    steps = np.diff(drift)
+    is_fading = (np.abs(steps[1:]) > NOISE) & (np.abs(steps[1:]) < np.abs(steps[:-1]))
+    limit = drift[2:] - np.where(is_fading, steps[1:] ** 2 / np.diff(steps), 0)
+    return np.where(limit > _LEAST_DRIFT * np.abs(steps[1:]) + NOISE, limit, 0)
 
 
 def _steady_factor(drift: Array) -> float | None:
