@@ -68,8 +68,9 @@ def _need_plain(layers: dict[str, nn.Linear]) -> None:
             raise _refusal(f"its layer {name!r} is lazy, hooked or computes its weights, unlike a plain Linear")
         if not (layer.weight.numel() and layer.weight.is_floating_point()):
             raise _refusal(f"its layer {name!r} has no real weights")
-    if len({layer.weight.data_ptr() for layer in layers.values()}) < len(layers):
-        raise _refusal("two of its layers share their weights")
+    tensors = [tensor for layer in layers.values() for tensor in (layer.weight, layer.bias) if tensor is not None]
+    if len({tensor.data_ptr() for tensor in tensors}) < len(tensors):
+        raise _refusal("two of its layers share their weights or their bias")
 
 
 def _stacked(

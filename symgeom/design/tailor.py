@@ -40,6 +40,8 @@ _SHIFTS, _SCALES = np.sinh(np.linspace(-5, 5, 50)) / 4, np.geomspace(0.003, 3, 7
 _UNITS = (1, 1e3, 1e-3)
 # A negative shift counts as this much larger, so that of two mirror images the positive one is taken.
 _MIRROR_IMAGE = 1.01
+# The most by which the rounding of the output's shift may move the output.
+_ROUNDED_MEAN = 1e-8
 _log = partial(sp.log, evaluate=False)
 
 
@@ -58,6 +60,10 @@ class Tailored(Displayed):
     output_shift: float = 0.0
     output_scale: float = 1.0
     negative_slope: float | None = None
+
+    def __post_init__(self) -> None:
+        if math.ulp(self.output_shift) / 2 * self.output_scale > _ROUNDED_MEAN:
+            raise AccuracyError("φ lies so far from 0 that float64 cannot hold its output_shift: subtract a constant")
 
     @property
     def constants(self) -> dict[str, float]:
@@ -102,8 +108,9 @@ def tailor(
 ) -> Tailored:
     """φ with its input and output shifted and scaled, for a plain network of `depth` layers.
 
-    "unit" gives the output mean 0 and variance 1. "dks" also gives the whole network's overlap map this `slope` at 1
-    (1.5), and "tat" this `curvature` (0.3); for a leaky ReLU, "tat" takes an overlap of 0 to `overlap` (0.9).
+    "unit" gives the output mean 0 and variance 1, and takes no depth. "dks" also gives the whole network's overlap map
+    this `slope` at 1 (1.5), and "tat" this `curvature` (0.3); for a leaky ReLU, "tat" takes an overlap of 0 to
+    `overlap` (0.9).
     Both scales are positive. Of the roots found, that with the least |input_shift| is taken; of two such, the positive.
 
     >>> made = sg.tailor("tanh", "dks", depth=50)
@@ -118,7 +125,7 @@ def tailor(
     if len(set(shape.pieces)) == 1 and not shape.pieces[0].has(x):
         raise UndefinedError("a constant cannot be tailored: no scale gives it a variance")
     if method == "unit":
-        _target(given, None, method)
+        _target({**given, "depth": depth}, None, method)
         if laws.chi0(q=1) == math.inf:
             raise UndefinedError("unit does not apply: for a standard normal input, the variance is infinite")
         [root] = solve(laws, _UNIT, q=1, start={"d": 0, "s": 1})
@@ -142,7 +149,10 @@ def tailor(
         leaky = derive(_LEAKY).bind({"a": root["a"]}).activation
         return Tailored(leaky, method, aim, 1.0, 0.0, root.get("d", 0.0), root["s"], root["a"])
     target = value ** sp.Rational(1, layers) - 1 if method == "dks" else value / layers
-    return Tailored(laws.activation, method, aim, *_shaped(laws, method, target))
+    # A constant term only moves the output's shift, and in the search it would drown the digits of the rest.
+    offset, rest = laws.activation.expr.as_independent(x, as_Add=True)
+    a, b, d, s = _shaped(derive(Activation(rest)) if offset else laws, method, target)
+    return Tailored(laws.activation, method, aim, a, b, float(sp.Rational(d) - offset), s)
 
 
 def one_input(phi: object) -> Laws:

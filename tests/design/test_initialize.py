@@ -128,7 +128,8 @@ def other_models():
     def linear():
         return nn.Linear(8, 8)
 
-    shared = linear()
+    shared, tied = linear(), linear()
+    tied.bias = shared.bias
     return {
         "another activation": stack(nn.GELU, 2, 8),
         "no activation": nn.Sequential(linear(), linear()),
@@ -140,6 +141,7 @@ def other_models():
         "a convolution": nn.Sequential(nn.Conv2d(1, 2, 3), nn.Flatten(), linear()),
         "no bias": nn.Sequential(linear(), nn.SiLU(), nn.Linear(8, 8, bias=False), nn.SiLU()),
         "one layer twice": nn.Sequential(shared, nn.SiLU(), shared),
+        "one bias twice": nn.Sequential(shared, nn.SiLU(), tied),
         "computed weights": nn.Sequential(nn.utils.parametrizations.weight_norm(linear()), nn.SiLU()),
         "no layer": nn.SiLU(),
     }

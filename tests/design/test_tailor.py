@@ -45,6 +45,13 @@ def test_tat_for_a_leaky_relu(phi):
     assert sg.MeanField(made, 1).propagate(depth=50, overlap=0).overlap[-1] == near(0.9, rel=1e-12)
 
 
+@pytest.mark.parametrize("method", ["dks", "tat"])
+def test_a_constant_term_moves_only_the_output_s_shift(method):
+    expected = sg.tailor("tanh", method, depth=50).constants
+    expected["output_shift"] -= 1e6
+    assert sg.tailor("1e6 + tanh(x)", method, depth=50).constants == near(expected, rel=1e-13)
+
+
 @pytest.mark.parametrize("unit", [1e-3, 1e3])
 def test_the_units_of_x_and_of_phi_do_not_matter(unit):
     made, row = sg.tailor(f"tanh(x/{unit})/1e20", "dks", depth=50), data("design")[0]
@@ -86,7 +93,9 @@ def test_the_result_is_an_activation_everywhere():
         ("hardswish", "tat", {}, sg.UndefinedError, "φ′ jumps at x = -3"),
         ("step", "dks", {}, sg.UndefinedError, "φ jumps at x = 0"),
         ("hardtanh", "dks", {}, sg.UndefinedError, "no root"),
-        ("exp(x^2)", "unit", {}, sg.UndefinedError, "variance is infinite"),
+        ("exp(x^2)", "unit", {"depth": None}, sg.UndefinedError, "variance is infinite"),
+        ("tanh", "unit", {"depth": 50}, sg.ArgumentError, "takes no depth"),
+        ("1e20 + tanh(x)", "dks", {"depth": 50}, sg.AccuracyError, "cannot hold its output_shift"),
         ("3", "unit", {}, sg.UndefinedError, "constant"),
         ("relu", "tat", {"depth": 2}, sg.UndefinedError, "only to 0.4937"),
         ("tanh", "dks", {"depth": None}, sg.ArgumentError, "depth"),
