@@ -74,6 +74,13 @@ def test_numpy_and_mpmath_modules_keep_the_promise(text):
         assert agrees(precise[formula.name](12, **at), formula(**at), 10)
 
 
+@pytest.mark.parametrize("text", ["relu6", "relu(-x - 1)", "relu(tanh(x))"])
+def test_an_mpmath_module_knows_where_supports_do_not_meet(text):
+    module = run_module(sg.derive(text).code("mpmath"))
+    assert module["kernel"](q1=1, q2=2, c=-1) == module["derivative_kernel"](q=1, c=-1) == 0
+    assert module["kernel"](15, q1=1, q2=2, c=1) > 0
+
+
 def test_a_module_holds_only_what_it_needs():
     relu = sg.derive("relu")
     assert relu.code("jax").count("\n") < 300 and relu.code("numpy").count("\n") < 600
