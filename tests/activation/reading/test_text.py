@@ -41,6 +41,7 @@ e^-|x| + x^+\alpha ⇒ exp(-abs(x)) + alpha*relu(x)
 x^+ - 1 ⇒ relu(x) - 1
 x_+ - a ⇒ relu(x) - a
 (x - 1)^2_+ ⇒ relu2(x - 1)
+2e^-x + 1e^{-2x} + x/(2*e) ⇒ 2*exp(-x) + exp(-2*x) + x*exp(-1)/2
 xe^{-x^2} ⇒ x*exp(-x^2)
 \tanh \beta x + \sin^2 x + \ln\cosh x ⇒ tanh(beta*x) + sin(x)^2 + log(cosh(x))
 \sinh^{-1}(x) ⇒ asinh(x)
@@ -216,7 +217,7 @@ def test_exact_numbers():
     assert [exact_number(value, "a") for value in (-0.1, "1e-3", "1/3", "½")] == [
         *map(sp.S, "-1/10 1/1000 1/3 1/2".split())
     ]
-    for value in (float("inf"), float("nan"), "x", None, "1,5"):
+    for value in (float("inf"), float("nan"), "x", None, "1,5", "1e", "2.5E", "1e -3", "1e^-3", "1e^{-3}"):
         with pytest.raises(sg.ArgumentError, match="one real number"):
             exact_number(value, "a")
 

@@ -93,6 +93,10 @@ _RULES = {
 }
 _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _RULES.items()), re.DOTALL)
 _STRING = re.compile(r"""'[\w-]*'|"[\w-]*\"""")
+# 1e and 1e - 3 are more likely broken decimals than products, and so is 1e^{-3}.
+_CUT_DECIMAL = re.compile(
+    r"[0-9.]+[eE](?![-+][0-9])\s*(?:$|[-+)\],])|1[eE]\s*(?:\^|\*\*)\s*[{(]?\s*-?[0-9]+(?![\w.*/\\])"
+)
 _INDEX = rf"(?:{_FONTS}\s*\{{\s*\w+\s*\}}|\\[A-Za-z]+|[^\W_]+)"
 _SUBSCRIPT = re.compile(rf"\s*_\s*(?:\{{\s*({_INDEX}(?:\s*,\s*\\varphi)?)\s*\}}|({_INDEX}))")
 
@@ -167,6 +171,8 @@ class _Scanner:
         end = start + len(text)
         if not text.isdigit() and re.match(r"[fFjL](?![A-Za-z])", self.text[end : end + 2]):
             raise error_at(self.positions[end], f"drop the suffix of {text}{self.text[end]}, or write * before it")
+        if _CUT_DECIMAL.match(self.text, start) and (not self.is_latex or text == "1"):
+            raise error_at(self.positions[end], f"for a power of ten write {text}e-3, and for Euler's number {text}*e")
         self._add("NUMBER", text, start)
         # A root that has no formula is printed to all of float64's digits, and then dots.
         dots = re.match(r"\.\.\.|\\l?dots", self.text[end:]) if len(text) > 13 else None
