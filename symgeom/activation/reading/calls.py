@@ -10,11 +10,14 @@ from typing import NoReturn
 
 import sympy as sp
 
-from symgeom.activation.reading import agreement, frameworks, names, python, vocabulary
+from symgeom.activation.reading import agreement, classes, frameworks, names, python, vocabulary
 from symgeom.activation.reading.evaluation import Evaluator, dotted
 from symgeom.activation.reading.functions import FLOAT_TYPES, Function, Truth, Value, extended, finite
 from symgeom.activation.reading.spelling import GREEK, PAIR, VARIABLES, parameter_name
 from symgeom.errors import ReadingError
+
+_MAKERS = ("ones", "zeros", "full", "tensor", "Tensor", "FloatTensor", "array")
+_RESHAPES = ("view", "reshape", "unsqueeze", "expand", "expand_as")
 
 
 class Reader(Evaluator):
@@ -22,6 +25,8 @@ class Reader(Evaluator):
 
     def _attribute(self, node: ast.Attribute) -> Value:
         *path, name = dotted(node) or ["", node.attr]
+        if path == ["self"] and "self." in self.defined:
+            return self._member(name)
         if path == ["self"]:
             if name in (*VARIABLES, *PAIR):
                 raise ReadingError(f"a parameter may not be called {name!r}, the name of a variable")
@@ -35,6 +40,15 @@ class Reader(Evaluator):
         if not self._is_module(node.value):
             raise ReadingError(f"{names.method(name).name} is a method, and must be called: write .{name}()")
         return function_of(names.prefixed(prefix, name))
+
+    def _class(self, node: ast.ClassDef) -> Function:
+        return classes.layer_of(node, self)
+
+    def _member(self, name: str) -> Value:
+        """In a class, what the text does not define is no free parameter."""
+        if f"self.{name}" not in self.defined:
+            raise ReadingError(f"the class does not set self.{name}: pass the object itself")
+        return self.defined[f"self.{name}"]
 
     def _is_module(self, node: ast.expr) -> bool:
         """Whether what stands before a dot is a prefix, and not a number whose method is called."""
@@ -58,8 +72,13 @@ class Reader(Evaluator):
             return agreement.common(*map(self._finite, node.args))
         if name == "'":
             return self._derivative(*node.args)
-        if (dotted(node.func) or [""])[-1].lower() == "piecewise":
+        *prefix, last = dotted(node.func) or [getattr(node.func, "attr", "")]
+        if last in ("piecewise", "select") and frameworks.TABLES.get(".".join(prefix)) is frameworks.TABLES["np"]:
+            return self._of_lists(node, last)
+        if last.lower() == "piecewise" and dotted(node.func):
             return self._piecewise(node)
+        if (uniform := self._uniform(node, ".".join(prefix), last)) is not None:
+            return uniform
         arguments = [self.value(argument) for argument in node.args]
         keywords = {str(word.arg): self.value(word.value) for word in node.keywords}
         if dotted(node.func) in (["partial"], ["functools", "partial"]):
@@ -82,8 +101,10 @@ class Reader(Evaluator):
     def _called(self, node: ast.Call, arguments: list[Value]) -> Function:
         """The function of a call that is not by a bare name. A method's receiver joins the arguments."""
         match node.func:
+            case ast.Attribute(value=ast.Name(id="self"), attr=name) if "self." in self.defined:
+                function, reduces = self._member(name), False
             case ast.Attribute(value=owner, attr=name) if self._is_module(owner):
-                function: Value = function_of(names.prefixed(".".join(dotted(owner) or ()), name))
+                function = function_of(names.prefixed(".".join(dotted(owner) or ()), name))
                 reduces = dotted(owner) == ["torch"]
             case ast.Attribute(value=receiver, attr=name):
                 arguments.insert(0, self.value(receiver))
@@ -109,6 +130,40 @@ class Reader(Evaluator):
         if node.keywords or not pairs or any(len(pair) != 2 for pair in pairs):
             raise ReadingError("Piecewise takes pairs (value, condition)")
         return vocabulary.piecewise(*((extended(self.value(value)), self._finite(when)) for value, when in pairs))
+
+    def _of_lists(self, node: ast.Call, name: str) -> sp.Expr:
+        """In `np.select` the first condition that holds decides, and in `np.piecewise` the last."""
+        default = [word.value for word in node.keywords if (name, word.arg) == ("select", "default")]
+        match name, [*node.args, *default] if len(default) == len(node.keywords) else []:
+            case "select", [ast.List(tests), ast.List(nodes), *rest] if len(tests) == len(nodes) and not rest[1:]:
+                values = [self.value(part) for part in (*nodes, *rest)]
+            case "piecewise", [x, ast.List(tests), ast.List(nodes)] if len(nodes) - len(tests) in (0, 1):
+                tests, nodes = tests[::-1], nodes[: len(tests)][::-1] + nodes[len(tests) :]
+                values = [f(self.value(x)) if isinstance(f := self.value(part), Function) else f for part in nodes]
+            case _:
+                raise ReadingError(f"{name} takes a list of conditions, and a list with a value for each")
+        pieces, conditions = [*map(extended, values), sp.S.Zero], [*map(self._finite, tests), sp.S.One]
+        return vocabulary.piecewise(*zip(pieces, conditions, strict=False))
+
+    def _uniform(self, node: ast.Call, prefix: str, name: str) -> Value:
+        """A constant or a learnt parameter with one value for all channels, whose shape then does not matter."""
+        is_made = prefix in ("torch", "np", "jnp") and name in _MAKERS
+        match node.func, node.args:
+            case ast.Attribute(value=owner), _ if name in _RESHAPES and not self._is_module(owner):
+                return None if _has_input(value := self._finite(owner)) else value
+            case _, [data] if name == "Parameter" and prefix in ("", "nn", "torch.nn", "nn.parameter"):
+                pass
+            case _, [_, *more] if is_made and name in ("ones", "zeros") and (prefix == "torch" or not more):
+                data = ast.Constant(sp.Integer(name == "ones"))
+            case _, [_, data] if is_made and name == "full":
+                pass
+            case _, [ast.List([data])] if is_made:
+                pass
+            case _ if is_made and name.endswith("Tensor"):
+                raise ReadingError(f"{name} takes a shape, and holds no value yet: write torch.tensor")
+            case _:
+                return None
+        return self.value(ast.Call(ast.Attribute(ast.Name("torch"), "tensor"), [data], node.keywords))
 
     def _derivative(self, head: ast.expr, count: ast.expr, *arguments: ast.expr) -> sp.Expr:
         if "'" not in self.scope or len(arguments) != 1 or not isinstance(head, ast.Name):
@@ -155,7 +210,10 @@ def _naming_refusals(function: Function, name: str) -> Function:
             result = function.run(*arguments, **keywords)
         except _Refusal as refusal:
             raise ReadingError(f"{name} {refusal}") from None
-        return _naming_refusals(result, name) if isinstance(result, Function) else result
+        if not isinstance(result, Function):
+            return result
+        in_place = bool(function.signature.bind(*arguments, **keywords).arguments.get("inplace"))
+        return replace(_naming_refusals(result, name), in_place=in_place)
 
     return replace(function, name=name, run=run)
 
@@ -163,7 +221,7 @@ def _naming_refusals(function: Function, name: str) -> Function:
 def _built(layer: Function, arguments: list[Value], keywords: Mapping[str, Value]) -> Function:
     function = layer(*arguments, **keywords)
     assert isinstance(function, Function)
-    return replace(function, in_place=bool(layer.bound(arguments, keywords).arguments.get("inplace")))
+    return function
 
 
 def _partial(arguments: list[Value], keywords: Mapping[str, Value]) -> Function:
@@ -171,7 +229,8 @@ def _partial(arguments: list[Value], keywords: Mapping[str, Value]) -> Function:
         raise ReadingError("partial takes a function, and its settings by keyword")
     if function.is_layer:
         return _built(function, [], keywords)
-    return Function(function.name, inspect.signature(lambda x: x), lambda x: function(x, **keywords))
+    in_place = function.in_place or bool(keywords.get("inplace"))
+    return Function(function.name, inspect.signature(lambda x: x), lambda x: function(x, **keywords), False, in_place)
 
 
 def _following_torch(function: Function, name: str, arguments: list[Value], keywords: Mapping[str, Value]) -> Function:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -30,7 +31,12 @@ _LOGIC: dict[type, Callable[..., sp.Expr]] = {
     ast.Invert: vocabulary.negated,
 }
 _COMPARISONS: dict[type, str] = {ast.Gt: ">", ast.GtE: ">=", ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
-_HARMLESS_DECORATORS = ("jit", "script", "function", "staticmethod", "compile")
+_HARMLESS_DECORATORS = ("jit", "script", "function", "staticmethod", "compile", "compact")
+_CUSTOMARY = {
+    *("torch.nn nn", "sympy sp", "functools.partial partial", "torch.Tensor Tensor", "torch.nn.Module Module"),
+    *("torch.nn.Parameter Parameter", "torch.nn.parameter.Parameter Parameter", "flax.linen nn"),
+}
+Ending: TypeAlias = Callable[["Evaluator"], Value]
 
 
 @dataclass
@@ -52,7 +58,8 @@ class Evaluator(ABC):
     record: Record = field(default_factory=Record)
     is_table: bool = False  # whether the text is one of our own definitions, and not the user's
 
-    def run(self, body: list[ast.stmt]) -> Value:
+    def run(self, body: list[ast.stmt], ending: Ending | None = None) -> Value:
+        """`ending` gives the result of a body that returns none."""
         self.record.steps += 1
         if self.record.steps > _MAX_STEPS:
             raise past_limit(f"the text may take at most {_MAX_STEPS} calls and branches of its own")
@@ -61,37 +68,46 @@ class Evaluator(ABC):
                 case ast.Return(value=ast.expr() as result):
                     return self.value(result)
                 case ast.If(test=test, body=yes, orelse=no):
-                    return self._chosen(test, yes + body[index + 1 :], no + body[index + 1 :])
+                    return self._chosen(test, yes + body[index + 1 :], no + body[index + 1 :], ending)
             self._execute(statement)
-        raise ReadingError("the code must end by returning a value")
+        if ending is None:
+            raise ReadingError("the code must end by returning a value")
+        return ending(self)
 
     def _execute(self, statement: ast.stmt) -> None:
         match statement:
-            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 self.defined[name] = self.value(value)
             case ast.AugAssign(target=ast.Name(id=name) as target, op=op, value=value):
                 if self._has_other_name(name, self.value(target)):
-                    raise _located(ReadingError(f"{name} is changed in place while it has another name"), statement)
+                    raise located(ReadingError(f"{name} is changed in place while it has another name"), statement)
                 self.defined[name] = self.value(ast.BinOp(target, op, value))
             case ast.FunctionDef(decorator_list=decorators) if all(
                 (dotted(decorator) or [""])[-1] in _HARMLESS_DECORATORS for decorator in decorators
             ):
                 self.defined[statement.name] = self.function(statement.name, statement.args, statement.body)
-            case ast.Expr(value=ast.Constant(value=str())):
+            case ast.ClassDef(name=name):
+                self.defined[name] = self._class(statement)
+            case ast.Expr(value=ast.Constant(value=str())) | ast.Pass():
                 pass
             case ast.Import() | ast.ImportFrom() if all(_is_customary(statement, alias) for alias in statement.names):
                 pass
+            case ast.ImportFrom(module=str(module), names=aliases) if module in frameworks.TABLES:
+                owner = ast.parse(module, mode="eval").body
+                for alias in (alias for alias in aliases if not _is_customary(statement, alias)):
+                    self.defined[alias.asname or alias.name] = self.value(ast.Attribute(owner, alias.name))
             case _:
-                hint = "; pass the object itself, or paste its forward" if isinstance(statement, ast.ClassDef) else ""
-                raise _located(ReadingError(f"this statement has no meaning in a formula{hint}"), statement)
+                raise located(ReadingError("this statement has no meaning in a formula"), statement)
 
-    def _chosen(self, test: ast.expr, yes: list[ast.stmt], no: list[ast.stmt]) -> Value:
+    def _chosen(self, test: ast.expr, yes: list[ast.stmt], no: list[ast.stmt], ending: Ending | None = None) -> Value:
         condition = finite(self.value(test))
         taken = [yes, no] if not condition.is_Number else [yes if condition else no]
-        results = [replace(self, defined=dict(self.defined)).run(branch) for branch in taken]
+        results = [replace(self, defined=dict(self.defined)).run(branch, ending) for branch in taken]
         return results[0] if len(taken) == 1 else checked(vocabulary.where(condition, *map(extended, results)))
 
-    def function(self, name: str, arguments: ast.arguments, body: list[ast.stmt]) -> Function:
+    def function(
+        self, name: str, arguments: ast.arguments, body: list[ast.stmt], ending: Ending | None = None
+    ) -> Function:
         if arguments.vararg or arguments.kwarg:
             raise ReadingError(f"{name} must name each of its arguments")
         kind = inspect.Parameter
@@ -115,7 +131,7 @@ class Evaluator(ABC):
             # A table's functions outlive a reading, so each of their calls keeps its own record.
             record = Record() if self.is_table else self.record
             defined = self.defined | signature.bind(*given, **keywords).arguments
-            return replace(self, defined=defined, record=record).run(body)
+            return replace(self, defined=defined, record=record).run(body, ending)
 
         return Function(name, signature, run)
 
@@ -124,7 +140,7 @@ class Evaluator(ABC):
             return checked(self._value(node))
         except ReadingError as error:
             if not self.is_table:
-                _located(error, node)
+                located(error, node)
             raise
 
     def _has_other_name(self, name: str, value: Value) -> bool:
@@ -140,7 +156,7 @@ class Evaluator(ABC):
         try:
             return Truth(finite(value)) if isinstance(value, Truth | bool) else finite(value)
         except ReadingError as error:
-            raise error if self.is_table else _located(error, node) from None
+            raise error if self.is_table else located(error, node) from None
 
     def _value(self, node: ast.expr) -> Value:
         match node:
@@ -246,6 +262,9 @@ class Evaluator(ABC):
     def _attribute(self, node: ast.Attribute) -> Value: ...
 
     @abstractmethod
+    def _class(self, node: ast.ClassDef) -> Function: ...
+
+    @abstractmethod
     def _callee(self, name: str) -> Function: ...
 
     @abstractmethod
@@ -281,14 +300,14 @@ def dotted(node: ast.expr) -> list[str] | None:
 def _is_customary(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
     """Whether an import gives a module the name under which we know it."""
     module = ".".join(filter(None, (getattr(statement, "module", None), alias.name)))
-    if (module, alias.asname or alias.name) in (("torch.nn", "nn"), ("sympy", "sp"), ("functools.partial", "partial")):
+    if f"{module} {alias.asname or alias.name}" in _CUSTOMARY or module.startswith(("typing.", "__future__.")):
         return True
     return frameworks.TABLES.get(module) is frameworks.TABLES.get(alias.asname or alias.name) and (
         module in frameworks.TABLES or module == (alias.asname or alias.name)
     )
 
 
-def _located(error: ReadingError, node: ast.AST) -> ReadingError:
+def located(error: ReadingError, node: ast.AST) -> ReadingError:
     if getattr(node, "position", 0) and "at position " not in str(error):
         error.args = (f"at position {node.position}: {error}",)  # type: ignore[attr-defined]
     return error

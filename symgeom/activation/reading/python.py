@@ -4,6 +4,7 @@ import ast
 import itertools
 import re
 import warnings
+from typing import TypeGuard
 
 from symgeom.activation.reading import names
 from symgeom.activation.reading.constants import DECIMAL, exact_decimal
@@ -60,7 +61,7 @@ def program(text: str, scope: names.Scope | None) -> list[ast.stmt] | None:
     match last := body[-1]:
         case ast.Expr(value=value) | ast.Assign(value=value, targets=[ast.Name()]):
             return [*body[:-1], ast.Return(value)]
-        case ast.FunctionDef():
+        case ast.FunctionDef() | ast.ClassDef():
             return [*body, ast.Return(ast.Name(last.name))]
     return body
 
@@ -85,6 +86,8 @@ def _is_plain(body: list[ast.stmt], scope: names.Scope | None) -> bool:
     pairs = [pair for node in nodes if isinstance(node, ast.Call) for pair in node.args]
     for node in nodes:
         match node:
+            case ast.List() if any(node in call.args for call in nodes if _is_prefixed(call)):
+                pass
             case ast.Assign(targets=[ast.Name()]):
                 pass
             case ast.Assign() | ast.Subscript() | ast.List() | ast.Set() | ast.Dict() | ast.Compare(ops=[ast.In()]):
@@ -97,6 +100,10 @@ def _is_plain(body: list[ast.stmt], scope: names.Scope | None) -> bool:
                 if not makes_layer(function):
                     return False
     return True
+
+
+def _is_prefixed(node: ast.AST) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
 
 
 def makes_layer(node: ast.expr) -> bool:

@@ -91,6 +91,10 @@ SwiGLU ⇒ x1*sigmoid(x1)*x2
 x + (x > 0) + (x > 1) ⇒ x + step(x) + step(x - 1)
 (x > 0) - (x > 1) ⇒ step(x) - step(x - 1)
 x*((x > 0) != (x > 1)) ⇒ where(0 < x <= 1, x, 0)
+np.piecewise(x, [x < 0, x >= 0, x > 1], [lambda x: 0.1*x, lambda x: x, 1]) ⇒ min(leaky_relu(x, 0.1), 1)
+jnp.piecewise(x, [x < -1], [jnp.tanh, lambda t: t**2]) ⇒ where(x < -1, tanh(x), x^2)
+np.select([x < 0, x < 1], [0, x], default=1) ⇒ clip(x, 0, 1)
+from jax.nn import gelu⏎gelu(x) ⇒ gelu_tanh
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
 """)
 REFUSED = rows(r"""
@@ -156,6 +160,8 @@ x.type_as(x > 0) ⇒ takes its type
 x.to((x > 0).dtype) ⇒ a type of float
 x.long() ⇒ to integers
 x // 2 ⇒ infinitely many jumps
+np.select([x < 0], [x], foo=1) ⇒ a list of conditions
+act = partial(F.relu, inplace=True)⏎return act(x) + x ⇒ in place
 x + inf ⇒ not a finite number
 """)
 
