@@ -92,7 +92,12 @@ class Reader(Evaluator):
             function, arguments, keywords = _built(function, arguments[1:], keywords), arguments[:1], {}
         if function.is_layer:
             return _built(function, arguments, keywords)
-        result = function(*arguments, **keywords)
+        given = zip(
+            [*node.args, *(word.value for word in node.keywords)], [*arguments, *keywords.values()], strict=False
+        )
+        outer = self.record.lent
+        self.record.lent = outer + [value for part, value in given if dotted(part)]
+        result, self.record.lent = function(*arguments, **keywords), outer
         is_marked = (name or getattr(node.func, "attr", "")).endswith("_")
         if is_marked or function.in_place or function.bound(arguments, keywords).arguments.get("inplace"):
             self.record.overwritten.append((arguments[0] if arguments else None, result, node))

@@ -46,6 +46,7 @@ class Record:
     free: set[str] = field(default_factory=set)
     reads: Counter[Value] = field(default_factory=Counter)
     overwritten: list[tuple[Value, Value, ast.expr]] = field(default_factory=list)  # before, after, and the call
+    lent: list[Value] = field(default_factory=list)  # to the calls under way, by callers that have names for them
     steps: int = 0
 
 
@@ -146,7 +147,7 @@ class Evaluator(ABC):
     def _has_other_name(self, name: str, value: Value) -> bool:
         """An input that the text never defines goes by its own name too."""
         is_input = isinstance(value, sp.Symbol) and value.name != name and value.name not in self.defined
-        return is_input or list(self.defined.values()).count(value) > 1
+        return is_input or value in self.record.lent or list(self.defined.values()).count(value) > 1
 
     def _finite(self, node: ast.expr) -> sp.Expr:
         return extended(self._operand(node))

@@ -10,13 +10,13 @@ import sympy as sp
 
 from symgeom import symbols
 from symgeom.activation.limits import check_size
-from symgeom.activation.reading.spelling import VARIABLES, parameter_name
+from symgeom.activation.reading.spelling import PAIR, VARIABLES, parameter_name
 from symgeom.errors import ReadingError
 from symgeom.special import Choice
 
 FLOAT_TYPES = ("float", "double", "float32", "float64")
 _NOT_FINITE = (sp.oo, -sp.oo, sp.nan)
-# Beside x, any other second argument is a parameter.
+# Any other second argument is a parameter, unless the two names run on: a and b, or h1 and h2.
 _SECOND_INPUT = re.compile(r"[guvyz]|[xz]_?2|(x_?)?(gate|up|linear|value|other)s?(_\w+)?")
 
 
@@ -109,8 +109,14 @@ def finite(value: Value) -> sp.Expr:
 def inputs(signature: inspect.Signature) -> tuple[sp.Symbol, ...]:
     """What stands for each argument that has no default: x, or x1 and x2, and parameters for the others."""
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    slots = [p.name for p in signature.parameters.values() if p.kind in positional and p.default is p.empty]
-    others = [parameter_name(name) for name in slots[1:]]
-    if len(slots) == 2 and (slots[0] not in (*VARIABLES, "t") or _SECOND_INPUT.fullmatch(others[0].lower())):
-        return symbols.x1, symbols.x2
-    return symbols.x, *map(symbols.parameter, others)
+    slots = [
+        parameter_name(p.name) for p in signature.parameters.values() if p.kind in positional and p.default is p.empty
+    ]
+    if sorted(PAIR[name] for name in slots if name in PAIR) == ["x1", "x2"]:
+        return tuple(symbols.parameter(PAIR.get(name, name)) for name in slots)
+    own = next(name for name in (*VARIABLES, "t", *slots) if name in slots) if slots else "x"
+    if len(slots) == 2:
+        other = slots[slots[0] == own]
+        if _SECOND_INPUT.fullmatch(other.lower()) or other == own[:-1] + chr(ord(own[-1]) + 1):
+            return symbols.x1, symbols.x2
+    return tuple(symbols.x if name == own else symbols.parameter(name) for name in slots or [own])

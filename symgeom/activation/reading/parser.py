@@ -16,6 +16,7 @@ from symgeom.activation.reading.names import Scope
 from symgeom.activation.reading.spelling import VARIABLES, error_at, refuse_unspaced_product
 from symgeom.errors import ReadingError
 
+_FIRST_INPUTS = (symbols.x, symbols.x1)
 _FENCE = re.compile(r"^\s*```\w*$|^\s*>>> ", re.MULTILINE)
 
 
@@ -85,10 +86,12 @@ def _of_inputs(reader: Reader, body: list[ast.stmt]) -> sp.Expr:
         variables, slots = inputs(result.signature), list(result.signature.parameters)
         result = result(*variables)
         for name in sorted(reader.record.free):
-            refuse_unspaced_product(name, slots[:1])
-        taken = {"x"} if variables[0] == symbols.x else {*VARIABLES, "x1", "x2"}
+            refuse_unspaced_product(name, [s for s, v in zip(slots, variables, strict=False) if v in _FIRST_INPUTS])
+        taken = {"x"} if symbols.x in variables else {*VARIABLES, "x1", "x2"}
         if clash := sorted(taken & reader.record.free):
             raise ReadingError(f"{clash[0]} is not this function's argument, and a parameter needs another name")
+    elif finite(result).is_number and any(isinstance(value, Function) for value in reader.defined.values()):
+        raise ReadingError(f"the last line gives the constant {result}: drop it, or call the function on x")
     for before, after, call in reader.record.overwritten:
         if reader.record.reads[before] > 1 and after != result:
             raise error_at(getattr(call, "position", 1), "this works in place, on a value that is also used elsewhere")

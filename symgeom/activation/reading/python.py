@@ -9,11 +9,13 @@ from typing import TypeGuard
 from symgeom.activation.reading import names
 from symgeom.activation.reading.constants import DECIMAL, exact_decimal
 from symgeom.activation.reading.spelling import error_at
+from symgeom.errors import ReadingError
 
 # Python would read these, but as something else: x_+, x^+, an absolute value, and a decimal comma in max or min.
 _MATHEMATICS = re.compile(
     r"(?<!lambda)_[-+]|\^\s*(?:\+|-\s)|(?:^|[^)\s])\s*\||\|\s*[^(\s~]|(?i:max|min)\([^()]*[0-9],[0-9]|[^\x00-\x7f]"
 )
+_DERIVATIVE = re.compile(r"(?i)grad|prime|deriv|backward|diff|^d_?(?=sig|tanh|.?elu|s[wio]|mish)|^d_|_d$")
 _DEFINITION = re.compile(r"^\s*(?:def|class|import|from) ", re.MULTILINE)
 
 
@@ -58,12 +60,27 @@ def program(text: str, scope: names.Scope | None) -> list[ast.stmt] | None:
     is_code = is_code or (scope is None and len(body) > 1 and isinstance(body[-1], ast.Return))
     if not body or not (is_code or _is_plain(body, scope)):
         return None
-    match last := body[-1]:
+    match body[-1]:
         case ast.Expr(value=value) | ast.Assign(value=value, targets=[ast.Name()]):
             return [*body[:-1], ast.Return(value)]
         case ast.FunctionDef() | ast.ClassDef():
-            return [*body, ast.Return(ast.Name(last.name))]
+            return [*body, ast.Return(ast.Name(_outermost(body)))]
     return body
+
+
+def _outermost(body: list[ast.stmt]) -> str:
+    """Of the functions and classes, the one that no other uses."""
+    named = {part.name: part for part in body if isinstance(part, ast.FunctionDef | ast.ClassDef)}
+    used = {
+        node.id
+        for name, part in named.items()
+        for node in ast.walk(part)
+        if isinstance(node, ast.Name) and node.id != name
+    }
+    first, *others = [name for name in named if name not in used] or named
+    if others or (len(named) > 1 and _DERIVATIVE.search(first)):
+        raise ReadingError(f"the text defines {', '.join(named)}: keep the activation alone, or call it in a last line")
+    return first
 
 
 def _position(text: str, error: Exception) -> int:

@@ -95,6 +95,14 @@ np.piecewise(x, [x < 0, x >= 0, x > 1], [lambda x: 0.1*x, lambda x: x, 1]) ⇒ m
 jnp.piecewise(x, [x < -1], [jnp.tanh, lambda t: t**2]) ⇒ where(x < -1, tanh(x), x^2)
 np.select([x < 0, x < 1], [0, x], default=1) ⇒ clip(x, 0, 1)
 from jax.nn import gelu⏎gelu(x) ⇒ gelu_tanh
+def swish(x): return x*gate(x)⏎def gate(x): return 1/(1 + np.exp(-x)) ⇒ silu
+def f(alpha, x): return np.where(x > 0, x, alpha*x) ⇒ leaky_relu(x, alpha)
+def f(a, b, x): return a*x + b ⇒ a*x + b
+def f(h, beta): return h*torch.sigmoid(beta*h) ⇒ silu(x, beta)
+def f(h1, h2): return h1*h2**2 ⇒ x1*x2^2
+def f(gate, x): return F.silu(gate)*x ⇒ swiglu
+def f(y, k): return np.tanh(k*y) ⇒ tanh(k*x)
+def f(x2, x1, beta): return F.silu(beta*x1)*x2 ⇒ beta*swiglu(x1, x2, beta)
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
 """)
 REFUSED = rows(r"""
@@ -162,6 +170,10 @@ x.long() ⇒ to integers
 x // 2 ⇒ infinitely many jumps
 np.select([x < 0], [x], foo=1) ⇒ a list of conditions
 act = partial(F.relu, inplace=True)⏎return act(x) + x ⇒ in place
+def f(x): return np.maximum(0, x)⏎def g(x): return 1.0*(x > 0) ⇒ defines f, g
+def s(x): return expit(x)⏎def s_prime(x): return s(x)*(1 - s(x)) ⇒ defines s, s_prime
+def g(t):⏎ t *= 2⏎ return t⏎def f(x):⏎ y = x + 1⏎ return g(y) + y ⇒ in place
+def f(x): return x**2⏎y = f(3) ⇒ the constant 9
 x + inf ⇒ not a finite number
 """)
 

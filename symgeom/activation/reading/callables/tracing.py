@@ -64,9 +64,9 @@ def _variables(function: Foreign) -> tuple[sp.Symbol, ...]:
         signature = inspect.signature(getattr(function, "forward", None) or getattr(owner, "forward", function))
         slots = [slot for slot in signature.parameters.values() if slot.name != "ctx"]
         variables = inputs(signature.replace(parameters=slots))
-    if variables[0] == symbols.x and variables[1:]:
+    if unset := [name for name in variables if name not in (symbols.x, symbols.x1, symbols.x2)]:
         raise ReadingError(
-            f"its argument {variables[1]} has no value: give it one with functools.partial, "
+            f"its argument {unset[0]} has no value: give it one with functools.partial, "
             "or call the two inputs of a gated unit x1 and x2"
         )
     return variables
