@@ -10,7 +10,7 @@ from symgeom.activation.distribution import Distribution
 from symgeom.activation.features import cancels_at_zero, inner_arguments
 from symgeom.codegen.plan import Part, Plan
 from symgeom.codegen.python import PythonPrinter, python_name
-from symgeom.codegen.stable import for_close_inputs, one_minus_c, one_plus_c, plain_sqrt, stabilised
+from symgeom.codegen.stable import for_close_inputs, one_minus_c, one_plus_c, plain_sqrt, stabilised, with_shared_tails
 from symgeom.errors import UndefinedError
 from symgeom.gaussian.expectation import Expectation, Spread, all_means_in
 from symgeom.special import LongDecimal, Root
@@ -102,7 +102,9 @@ class Generator:
             fields["refused" if part.is_refused else "undefined"] = repr(part.reason)
         else:
             if part.is_closed:
-                fields["closed"] = self.route(f"{law}_closed", part.expr)
+                fields["closed"] = self.route(
+                    f"{law}_closed", part.expr if self.exact else with_shared_tails(part.expr)
+                )
             if not self.exact:  # Only the float64 evaluator bounds its errors, and picks a route.
                 if part.is_closed and (close := for_close_inputs(part.expr)).has(one_minus_c, one_plus_c):
                     fields["close"] = self.route(f"{law}_close", close)

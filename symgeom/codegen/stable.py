@@ -10,8 +10,8 @@ from symgeom.symbols import c, q1, q2, x
 
 one_minus_c, one_plus_c = sp.Symbol("one_minus_c", positive=True), sp.Symbol("one_plus_c", positive=True)
 # Functions that are only printed. A group is a pair of brackets, across which SymPy does not rearrange.
-plain_sqrt, _expm1, _log1p, _orthant, group = (
-    type(name, (sp.Function,), {}) for name in ("sqrt", "expm1", "log1p", "orthant", "group")
+plain_sqrt, _expm1, _log1p, _orthant, _tailed, group = (
+    type(name, (sp.Function,), {}) for name in ("sqrt", "expm1", "log1p", "orthant", "Phi2", "group")
 )
 _MAX_REGROUPED = 60
 
@@ -20,6 +20,13 @@ def stabilised(expr: sp.Expr) -> sp.Expr:
     """The same value, in the form that rounds least and repeats least work."""
     near_one = {1 - c: one_minus_c, 1 + c: one_plus_c, 1 - c**2: group(one_minus_c * one_plus_c)}
     return _rewritten(_fewer_orthants(expr).xreplace(near_one | {-key: -value for key, value in near_one.items()}))
+
+
+def with_shared_tails(expr: sp.Expr) -> sp.Expr:
+    """In float64 an orthant needs Φ(−|h|) and Φ(−|k|), which a formula with kinks holds several times over."""
+    expr = _fewer_orthants(expr)
+    known = [call for call in expr.atoms(Phi2) if all(edge.is_nonpositive for edge in call.args[:2])]
+    return expr.xreplace({call: _tailed(*call.args, *map(Phi, call.args[:2])) for call in known})
 
 
 def _fewer_orthants(expr: sp.Expr) -> sp.Expr:

@@ -127,6 +127,15 @@ def test_plain_orthants_lie_within_their_bound():
             assert abs(float(FLOATS.Phi2(*at)) - mp.Phi2(*map(mp.mpf, at))) <= bound + 1e-50, at
 
 
+def test_an_orthant_is_the_same_with_its_tails_given_and_in_any_shape():
+    rng = np.random.default_rng(3)
+    h, k, rho = -3 * rng.random((5, 1, 1)), -3 * rng.random((4, 1)), rng.uniform(-1, 1, 3)
+    found = FLOATS.Phi2(h, k, rho, FLOATS.Phi(h), FLOATS.Phi(k))
+    assert np.array_equal(found, FLOATS.Phi2(h, k, rho))
+    for value, *at in np.broadcast(found, h, k, rho):
+        assert abs(value - mp.Phi2(*map(mp.mpf, at))) < 3e-16
+
+
 def test_a_far_gate_keeps_its_digits():
     assert agrees(sg.derive("Phi(x - 4)").chi0(q=0.38), "2.1338083035309774e-6", 12)
 

@@ -26,6 +26,8 @@ from symgeom.numerics.float64.one_value import one_value
 _BLOCKS = {True: 2**14, False: 2**17}
 _BLOCKS_TOGETHER = 32  # whose few delicate points are done in one go
 _WORTH_A_THREAD = 2**17
+# Once it has freed this many floats in one piece, glibc stops handing each block's memory back to the system.
+_SCRATCH = 2**21
 USUAL_VARIANCES = (1e-8, 1e8)
 # More threads than this would only wait for the interpreter.
 WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
@@ -95,6 +97,7 @@ def evaluate(law: Law, strict: bool = True, /, **arguments: ArrayLike | None) ->
         if not arrays:
             values[...] = Evaluator(law, forecast, strict)(_ordered(law, coordinates(scalars, _where)))
             return values[()]
+    np.empty(min(_SCRATCH, 64 * values.size))
     is_closed = any(branch.closed for branch in law.branches)
     # Each thread would build tables of its own, so only closed forms run side by side.
     workers = min(WORKERS, 1 + values.size // _WORTH_A_THREAD) if is_closed else 1

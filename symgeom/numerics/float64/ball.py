@@ -258,7 +258,7 @@ class Balls:
         tail = self.exp(z * z * -0.5) * Ball(mills, mills * (z.rad / np.maximum(size, 1) + 10 * EPS))
         return _choose(z.mid < 0, tail, 1 - tail.flat())
 
-    def Phi2(self, h: BallLike, k: BallLike, rho: BallLike) -> Ball:
+    def Phi2(self, h: BallLike, k: BallLike, rho: BallLike, *_: BallLike) -> Ball:
         return self.orthant(h, k, rho, 1 - Ball.of(rho), 1 + Ball.of(rho))
 
     def orthant(self, *values: BallLike) -> Ball:

@@ -18,9 +18,9 @@ Reals = Array | np.float64 | float
 EPS = 2.0**-53
 FLOOR = 1e-305  # An error this small is underflow; and a divisor is kept from 0 by it.
 # How many nodes Owen's T needs up to a given h·a, or a. Past the last value, its integrand has died away.
-_OWEN_NODES = ((1e-8, 1), (1.5, 11), (3.0, 13), (5.0, 16), (8.6, 22))
+_OWEN_NODES = ((1e-8, 1), (2.25, 11), (3.5, 12), (4.25, 13), (5.0, 14), (6.5, 16), (8.6, 20))
 _TWO_SCALES = 0.9  # Past this ρ, an orthant's integrand has them, unless it lies far out.
-_OWEN_CHUNK = 2048  # A chunk of points times the nodes stays in the cache.
+_OWEN_CHUNK = 4096  # Times the nodes, that stays in the cache; and NumPy would copy shorter rows to a buffer.
 
 
 @cache
@@ -44,7 +44,7 @@ def _owens_t(far: Array, near: Array) -> Array:
     slope = near / np.maximum(far, FLOOR)
     most = np.fmax.reduce(np.maximum(near, slope), axis=None)
     squares, weights = _owen_rule(next((count for reach, count in _OWEN_NODES if not most > reach), 1))
-    rates, bends, total = (near * near * -0.5).ravel(), (slope * slope).ravel(), np.empty(slope.size)
+    rates, bends, total = near * near * -0.5, slope * slope, np.empty(slope.size)
     space = np.empty((2, len(weights), min(slope.size, _OWEN_CHUNK)))
     for start in range(0, slope.size, _OWEN_CHUNK):
         rows = slice(start, start + _OWEN_CHUNK)
@@ -52,7 +52,7 @@ def _owens_t(far: Array, near: Array) -> Array:
         np.exp(np.multiply(squares, rates[rows], out=terms), out=terms)
         terms /= np.add(1 / squares, bends[rows], out=below)
         total[rows] = weights @ terms
-    return total.reshape(slope.shape) * slope * np.exp(far * far * -0.5)
+    return total * slope * np.exp(far * far * -0.5)
 
 
 @cache
@@ -63,36 +63,42 @@ def _owen_rule(count: int) -> tuple[Array, Array]:
     return squares[:, None], weights / (math.pi * squares)
 
 
-def _sign(is_positive: Array) -> Array:
-    return 2.0 * is_positive - 1
-
-
-def _wedge(height: Array, start: Array, bounded: bool) -> tuple[Array, Reals]:
-    """P(X > height, Y > X·start/height) for independent X and Y; and its rounding error, if `bounded`."""
+def _wedge(height: Array, start: Array, tail: Array, bounded: bool) -> tuple[Array, Reals]:
+    """P(X > height, Y > X·start/height) for independent X and Y, given P(X > height); and its error, if `bounded`."""
     length = np.abs(start)
-    far, tail = np.maximum(height, length), special.ndtr(-height)
-    owen, is_steep = _owens_t(far, np.minimum(height, length)), length > height
-    beyond = special.ndtr(-length) * is_steep if is_steep.any() else 0.0
-    # Products with masks, since `where` is slow on a random one.
-    forward = _sign(is_steep) * owen - beyond * (0.5 - tail) + 0.5 * tail * ~is_steep
-    value = tail * (start < 0) - _sign(start < 0) * forward
+    far, steep = np.maximum(height, length), np.flatnonzero(length > height)
+    owen = _owens_t(far, np.minimum(height, length))
+    value = 0.5 * tail - np.copysign(owen, start)
+    level, own = start[steep], tail[steep]
+    beyond = special.ndtr(-np.abs(level))
+    value[steep] = own * (level < 0) + np.copysign(owen[steep] - beyond * (0.5 - own), level)
     if not bounded:
         return value, 0.0
-    own = np.where(is_steep & (start > 0), 0, tail) * (8 + 2 * np.minimum(height, 40) ** 2)
-    return value, EPS * (own + (owen + beyond / 2) * (12 + 2 * np.minimum(far, 40) ** 2))
+    own = tail * (8 + 2 * np.minimum(height, 40) ** 2)
+    own[steep] *= level < 0
+    owen[steep] += beyond / 2
+    return value, EPS * (own + owen * (12 + 2 * np.minimum(far, 40) ** 2))
 
 
-def orthant_probability(h: Reals, k: Reals, below: Reals, above: Reals, bounded: bool = False) -> tuple[Array, Reals]:
-    """P(X < h, Y < k) by Owen's formula, given 1 − ρ and 1 + ρ; and its rounding error, if `bounded`."""
-    spread, turn = np.sqrt(below * above), _sign(np.greater(below, above))
-    gap = -turn * np.minimum(below, above)
-    value = np.asarray((h >= 0) & (k >= 0), float)
+def _flat(value: Reals, shape: tuple[int, ...]) -> Array:
+    return np.ravel(value if np.shape(value) == shape else np.broadcast_to(value, shape))
+
+
+def orthant_probability(
+    h: Reals, k: Reals, below: Reals, above: Reals, *tails: Reals, bounded: bool = False
+) -> tuple[Array, Reals]:
+    """P(X < h, Y < k) by Owen's formula, given 1 − ρ and 1 + ρ, and perhaps Φ(−|h|) and Φ(−|k|); and its rounding
+    error, if `bounded`."""
+    spread, turn = np.sqrt(below * above), np.copysign(1.0, below - above)
+    gap, value = turn * np.minimum(below, above), np.asarray((h >= 0) & (k >= 0), float)
     error: Reals = 0.0
-    for own, other in ((h, k), (k, h)):
-        offset = (other + turn * own) + gap * own  # k − ρh, without the cancellation that it has near ρ = ±1
-        start = np.where(offset == 0, 0, offset / spread)
-        mass, fault = _wedge(np.abs(own), -start, bounded)
-        value, error = value + _sign(np.less(own, 0)) * mass, error + fault
+    for index, (own, other) in enumerate(((h, k), (k, h))):
+        offset = gap * own - (other + turn * own)  # ρh − k, without the cancellation that it has near ρ = ±1
+        height, start = np.abs(own), offset / np.maximum(spread, FLOOR)
+        parts = height, start, tails[index] if tails else special.ndtr(-height)
+        mass, fault = _wedge(*(_flat(part, start.shape) for part in parts), bounded)
+        value = value + (2.0 * (own < 0) - 1) * mass.reshape(start.shape)
+        error = error + np.reshape(fault, start.shape) if bounded else 0.0
     if np.any(is_centred := (h == 0) & (k == 0)):
         value = np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (2 * math.pi), value)
         error = np.where(is_centred, 0, error)
@@ -127,7 +133,7 @@ FLOATS = SimpleNamespace(
     **{name: getattr(np, re.sub("^a(?=sin|cos|tan)", "arc", name)) for name in ELEMENTARY},
     erf=special.erf,
     Phi=special.ndtr,
-    Phi2=lambda h, k, rho: orthant_probability(h, k, 1 - rho, 1 + rho)[0],
+    Phi2=lambda h, k, rho, *tails: orthant_probability(h, k, 1 - rho, 1 + rho, *tails)[0],
     sigmoid=special.expit,
     softplus=lambda z: np.logaddexp(0, z),
     sech=_sech,

@@ -141,7 +141,7 @@ class Scalars:
     def Phi(self, value: Operand) -> Scalar:
         return self._erfc(as_scalar(value) * -math.sqrt(0.5)) / 2
 
-    def Phi2(self, h: Operand, k: Operand, rho: Operand) -> Scalar:
+    def Phi2(self, h: Operand, k: Operand, rho: Operand, *_: Operand) -> Scalar:
         return self.orthant(h, k, rho, 1 - as_scalar(rho), 1 + as_scalar(rho))
 
     def orthant(self, *values: Operand) -> Scalar:
