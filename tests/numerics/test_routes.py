@@ -6,7 +6,7 @@ from support import EFFORT, gaussian_mean, near
 
 import symgeom as sg
 from symgeom import mpfunctions
-from symgeom.numerics.float64 import one_value
+from symgeom.numerics.float64 import one_value, single
 from symgeom.numerics.float64.arrays import evaluate
 from symgeom.numerics.float64.scalar import SCALARS, Scalar, Scalars
 
@@ -53,7 +53,7 @@ def test_numbers_agree_with_arrays(text):
 def test_a_value_does_not_depend_on_the_calls_before_it():
     chi0, variances = sg.derive("tanh(relu(x - 1))").chi0, [0.01, 0.011, 0.3, 3.99, 4.0, 500.0]
     forward = [chi0(q=q) for q in variances]
-    one_value._kept_table.cache_clear(), one_value._kept_source.cache_clear()
+    one_value._kept_table.cache_clear(), one_value._kept_source.cache_clear(), single._band.cache_clear()
     chi0(q=np.geomspace(1e-3, 1e6, 999))
     assert [chi0(q=q) for q in reversed(variances)] == forward[::-1]
 
@@ -112,3 +112,18 @@ def test_jax_arrays():
     assert chi0(q=jax.numpy.array([1, 3], dtype=jax.numpy.bfloat16)).tolist() == [0.5, 1.5]
     with pytest.raises(sg.ArgumentError, match="JAX transformation"):
         jax.grad(lambda q: chi0(q=q))(1.0)
+
+
+@pytest.mark.parametrize(
+    ("text", "f", "kinks"),
+    [
+        ("exp(x)*tanh(x)", lambda u: np.exp(u) * np.tanh(u), ()),
+        ("exp(x^2/8)*atan(x)", lambda u: np.exp(u * u / 8) * np.arctan(u), ()),
+        ("exp(-1e6*sin(x - 1/2)^2)", lambda u: np.exp(-1e6 * np.sin(u - 0.5) ** 2), (0.49, 0.5, 0.51)),
+    ],
+)
+def test_a_narrow_gaussian_is_right_where_wider_ones_overflow_diverge_or_are_too_busy(text, f, kinks):
+    q = np.geomspace(0.02, 0.1, 9)
+    exact = [gaussian_mean(lambda u: f(u) ** 2, each, kinks) for each in q]
+    chi0 = sg.derive(text).chi0
+    assert [*chi0(q=q), chi0(q=0.1)] == near([*exact, exact[-1]], rel=1e-9)

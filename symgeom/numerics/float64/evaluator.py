@@ -133,7 +133,7 @@ class Evaluator:
             result[0][~is_good & ~(is_huge & (result[0] > 0) & (self.law.kind is Kind.ONE_POINT))] = np.nan
         return result[0]
 
-    def _estimate(self, branch: Branch, at: Point) -> tuple[Array, Array]:
+    def _estimate(self, branch: Branch, at: Point, is_sharp: bool = False) -> tuple[Array, Array]:
         """Value and error by the best route, and whether that is good enough."""
         size = point_count(at)
         result, is_good = np.array([[np.nan], [np.inf]]).repeat(size, axis=1), np.zeros(size, bool)
@@ -144,7 +144,8 @@ class Evaluator:
             return result, is_good
         is_open = ~is_good & (~_has_zero_variance(at) | (self.law.kind is not Kind.DISTANCE))
         # A table has a few digits fewer than the quadrature behind it, and terms that cancel may need them.
-        for by_table, route in itertools.product((True, False)[: 1 + self.law.can_cancel], branch.integrals):
+        ways = (False,) if is_sharp else (True, False)[: 1 + self.law.can_cancel]
+        for by_table, route in itertools.product(ways, branch.integrals):
             if not is_open.any():
                 break
             rows: Array | slice = slice(None) if is_open.all() else np.flatnonzero(is_open)
@@ -188,10 +189,8 @@ class Evaluator:
 
     def _limit(self, branch: Branch, at: Point) -> tuple[Array, Array]:
         """A value that settles is the limit; one that keeps falling is 0, and one that keeps growing is infinite."""
-        estimates = [
-            self._estimate(branch, {n: np.where(v == 0, small, v) if n in VARIANCES else v for n, v in at.items()})
-            for small in VANISHING
-        ]
+        moved = ({n: np.where(v == 0, small, v) if n in VARIANCES else v for n, v in at.items()} for small in VANISHING)
+        estimates = [self._estimate(branch, point, is_sharp=True) for point in moved]
         ((near, near_error), near_is_good), ((nearer, error), is_good) = estimates
         grows, falls, is_settled = trend(near, near_error, nearer, error, _SETTLED)
         trends = [np.isinf(nearer) | grows, falls, is_settled]

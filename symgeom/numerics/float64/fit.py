@@ -100,19 +100,23 @@ class Fit:
 
     def __init__(self, axes: Sequence[Axis], coefficients: Array, slack: float) -> None:
         self._axes, self._coefficients, self._slack = axes, coefficients, slack
-        self._bases: list[Array] = []
+
+    @cached_property
+    def _compressed(self) -> tuple[list[Array], Array]:
+        """The shapes of each axis, and the weights of their products."""
+        bases, coefficients, slack = [], self._coefficients, self._slack
         for axis in range(coefficients.ndim):
             unfolded = np.moveaxis(coefficients, axis, 0).reshape(coefficients.shape[axis], -1)
             shapes, strengths = principal_shapes(coefficients, axis)
             shapes = shapes[:, : max(1, np.count_nonzero(strengths > slack))]
             degree = max(1, np.count_nonzero(np.cumsum(np.abs(unfolded).sum(axis=1)[::-1]) > slack))
-            self._bases.append(shapes[:degree].T.copy())
+            bases.append(shapes[:degree].T.copy())
             coefficients = _along(shapes.T, coefficients, axis)
-        self._core = np.ascontiguousarray(coefficients)
+        return bases, np.ascontiguousarray(coefficients)
 
     def __call__(self, points: Sequence[Array]) -> Array:
         fit = self._narrowed(points) if len(points[0]) > _WORTH_NARROWING else self
-        values, chunk = np.empty(len(points[0])), _CHUNK // (1 + (fit._core[..., 0].size > 32))
+        values, chunk = np.empty(len(points[0])), _CHUNK // (1 + (fit._compressed[1][..., 0].size > 32))
         for start in range(0, len(values), chunk):
             values[start : start + chunk] = fit._sum([axis[start : start + chunk] for axis in points])
         return values
@@ -130,14 +134,14 @@ class Fit:
         axes = [replace(a, lo=float(p.min()), hi=float(p.max())) for a, p in zip(self._axes, points, strict=True)]
         if all(narrow.width >= 0.8 * axis.width for narrow, axis in zip(axes, self._axes, strict=True)):
             return self
-        coefficients = self._core
+        bases, coefficients = self._compressed
         for index, axis in enumerate(axes):
-            nodes = axis.nodes(self._bases[index].shape[1], thrifty=False)
+            nodes = axis.nodes(bases[index].shape[1], thrifty=False)
             coefficients = _along(chebyshev_transform(self._shapes(index, nodes).T, 0), coefficients, index)
         return Fit(axes, coefficients, self._slack)
 
     def _shapes(self, axis: int, points: Array) -> Array:
-        basis = self._bases[axis]
+        basis = self._compressed[0][axis]
         if basis.shape[1] == 1:
             return basis
         polynomials = np.empty((basis.shape[1], len(points)))  # In place, which halves the time of `chebvander`.
@@ -149,8 +153,9 @@ class Fit:
         return basis @ polynomials
 
     def _sum(self, points: Sequence[Array]) -> Array:
-        partial = self._core.reshape(-1, self._core.shape[-1]) @ self._shapes(len(points) - 1, points[-1])
+        core = self._compressed[1]
+        partial = core.reshape(-1, core.shape[-1]) @ self._shapes(len(points) - 1, points[-1])
         for axis in reversed(range(len(points) - 1)):
-            partial = partial.reshape(-1, self._core.shape[axis], partial.shape[-1])
+            partial = partial.reshape(-1, core.shape[axis], partial.shape[-1])
             partial = np.einsum("...kn,...kn->...n", partial, self._shapes(axis, points[axis]))
         return partial[0]

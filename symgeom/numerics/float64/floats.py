@@ -95,10 +95,10 @@ def orthant_probability(
     for index, (own, other) in enumerate(((h, k), (k, h))):
         offset = gap * own - (other + turn * own)  # ρh − k, without the cancellation that it has near ρ = ±1
         height, start = np.abs(own), offset / np.maximum(spread, FLOOR)
-        parts = height, start, tails[index] if tails else special.ndtr(-height)
-        mass, fault = _wedge(*(_flat(part, start.shape) for part in parts), bounded)
-        value = value + (2.0 * (own < 0) - 1) * mass.reshape(start.shape)
-        error = error + np.reshape(fault, start.shape) if bounded else 0.0
+        tail, shape = tails[index] if tails else special.ndtr(-height), start.shape
+        mass, fault = _wedge(_flat(height, shape), _flat(start, shape), _flat(tail, shape), bounded)
+        value = value + (2.0 * (own < 0) - 1) * mass.reshape(shape)
+        error = error + np.reshape(fault, shape) if bounded else 0.0
     if np.any(is_centred := (h == 0) & (k == 0)):
         value = np.where(is_centred, np.arctan2(spread, (below - above) / 2) / (2 * math.pi), value)
         error = np.where(is_centred, 0, error)

@@ -94,7 +94,7 @@ class Means(Balls):
         """E[f(u)]."""
         mean, points = self._one_point(make), np.broadcast_arrays(*self.varying.values(), q)
         axes = (*map(self._parameter_axis, self.varying), Axis(*self.forecast.span, "log"))
-        result = self._look_up(make, mean.source, axes, list(points))
+        result = self._look_up(make, mean.source if self.uses_tables else mean.sharp_source, axes, list(points))
         if (rows := points[-1] == 0).any():
             result[:, rows] = mean.at_zero([axis[rows] for axis in points])
         return Ball(*result)

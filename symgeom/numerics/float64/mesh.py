@@ -25,7 +25,8 @@ _TO_SLOPES = 2 * TO_LEGENDRE @ legendre.legval(_ROOTS, legendre.legder(np.eye(OR
 _HALF_GRID = np.array([1, 2, 3, 4.5, 6, 8, 10, 12, 16, 24, 32, 48, 128, 1024, 16384])
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0], _HALF_GRID])
 _BULK = _GRID[np.abs(_GRID) <= 16]
-_FEATURES_REACH = 48  # Further out, the weight is below the least float.
+_STEP = 1.5  # from edge to edge, where the panels serve Gaussians of many widths
+FEATURES_REACH = 48  # Further out, the weight is below the least float.
 LEAST_EXPONENT = -1100  # of 2, below which a value underflows
 MAX_PANELS = 40_000  # for one variance: a tenth of a second
 _MAX_ROUNDS = 400  # of halving, which a singular end may need
@@ -76,9 +77,10 @@ class Mesher:
 
         The panels also suit a Gaussian of `narrowest` times that deviation.
         """
-        count, reach = len(deviations), _FEATURES_REACH * deviations
+        count, reach = len(deviations), FEATURES_REACH * deviations
         features = self._cuts(reach) if self._of_owners else self.features(reach.max())
-        ends, grid = _GRID[-1] * deviations[:, None], np.concatenate([_GRID, narrowest * _BULK])
+        between = _BULK[-1] * narrowest * _STEP ** np.arange(1, -math.log(_BULK[-1] * narrowest, _STEP))
+        ends, grid = _GRID[-1] * deviations[:, None], np.concatenate([_GRID, narrowest * _BULK, between, -between])
         edges = np.sort(np.hstack([grid * deviations[:, None], np.minimum(np.maximum(features, -ends), ends)]), axis=1)
         owner, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
         lo, hi = edges[owner, column], edges[owner, column + 1]
