@@ -134,7 +134,7 @@ class Generator:
         return self._define(name, f"(xp, {''.join(f'{name}, ' for name in names)}**_):\n{body}")
 
     def _returning(self, *exprs: sp.Basic, template: str = "{}") -> list[str]:
-        temporaries = (sp.Dummy(f"t{index}") for index in itertools.count())
+        temporaries = (sp.Dummy(f"t{index}", real=True) for index in itertools.count())
         numbers = {n: sp.Dummy() for n in sp.Tuple(*exprs).atoms(sp.Function, sp.Pow, Root, LongDecimal) if n.is_number}
         masked = [expr.xreplace(numbers) for expr in exprs]
         shared, results = sp.cse(masked, temporaries) if isinstance(exprs[0], sp.Expr) else ([], masked)

@@ -5,8 +5,10 @@ import linecache
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any
+
+import sympy as sp
 
 from symgeom.activation.distribution import Distribution
 from symgeom.arguments import Kind, without_fixed
@@ -30,13 +32,36 @@ def run(source: str, **names: Any) -> dict[str, Any]:
     return namespace
 
 
+@lru_cache(maxsize=512)
+def load_integrand(
+    f: Distribution, parameters: tuple[sp.Symbol, ...] = (), exact: bool = False
+) -> Callable[..., blueprint.Integrand]:
+    """It is written on first use, since most laws never need most of their integrands."""
+
+    @cache
+    def written() -> Callable[..., blueprint.Integrand]:
+        generator = Generator(parameters, exact)
+        name = generator.integrand(f)
+        return run(generator.source)[name]
+
+    return lambda *arguments: written()(*arguments)
+
+
+class _Linker(Generator):
+    """It only names the integrands."""
+
+    def integrand(self, f: Distribution) -> str:
+        return self.integrands.setdefault(f, f"_integrand{len(self.integrands)}")
+
+
 def load(
     plan: Plan, evaluate: Callable[..., Any], exact: bool, rescue: Callable[[Mapping[str, float]], float] | None = None
 ) -> Compiled:
-    generator = Generator(plan.parameters, exact)
+    generator = _Linker(plan.parameters, exact)
     law = generator.law(plan)
     generator.entry_point(plan, law)
-    namespace = run(generator.source, _evaluate=evaluate)
+    makers = {name: load_integrand(f, plan.parameters, exact) for f, name in generator.integrands.items()}
+    namespace = run(generator.source, _evaluate=evaluate, **makers)
     namespace[law] = replace(namespace[law], rescue=rescue)
     return Compiled(namespace[law], namespace[plan.name], partial(evaluate, namespace[law]))
 
@@ -45,10 +70,3 @@ def load_together(plans: Sequence[Plan]) -> Callable[..., Any]:
     generator = Generator((), exact=False)
     name = generator.together(plans)
     return run(generator.source)[name]
-
-
-def load_integrands(functions: Sequence[Distribution]) -> list[Callable[..., blueprint.Integrand]]:
-    generator = Generator((), exact=False)
-    names = [generator.integrand(f) for f in functions]
-    namespace = run(generator.source)
-    return [namespace[name] for name in names]

@@ -10,7 +10,7 @@ import sympy as sp
 from symgeom.activation.cases import Case
 from symgeom.activation.reading.reader import Activation
 from symgeom.arguments import whole
-from symgeom.codegen.loader import load_integrands
+from symgeom.codegen.loader import load_integrand
 from symgeom.errors import ArgumentError, UndefinedError
 from symgeom.gaussian.integrands import pieces_of
 from symgeom.gaussian.language import PHI, Applied, Mean
@@ -47,7 +47,7 @@ def coefficients(activation: Activation, count: int, variances: "ArrayLike") -> 
     _refuse_gated(activation)
     if not np.all((variances > 0) & np.isfinite(variances)):
         raise ArgumentError("q must be positive and finite")
-    [make] = load_integrands([pieces_of(activation.expr, Case(), False)])
+    make = load_integrand(pieces_of(activation.expr, Case(), False))
     with np.errstate(all="ignore"):
         rows = [hermite_coefficients(make(BALLS), float(variance), count) for variance in variances.flat]
     return np.reshape(rows, (*variances.shape, count))

@@ -10,7 +10,7 @@ import numpy as np
 from symgeom.activation.distribution import Distribution
 from symgeom.activation.forms import derivative
 from symgeom.arguments import Kind
-from symgeom.codegen.loader import load_integrands, load_together
+from symgeom.codegen.loader import load_integrand, load_together
 from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, expect
@@ -140,7 +140,7 @@ class Sampled:
     """A function and its slope, point by point, and panels on which Gauss's rule resolves it."""
 
     def __init__(self, f: Distribution) -> None:
-        makers = load_integrands([f, f.regular(derivative)])
+        makers = load_integrand(f), load_integrand(f.regular(derivative))
         self._plain, self._careful = ([make(xp) for make in makers] for xp in (FLOATS, BALLS))
         self.breaks = np.array(self._plain[0].breaks, float)
         self.mesher = Mesher(self._careful[0])

@@ -11,7 +11,7 @@ from symgeom.activation.forms import derivative
 from symgeom.activation.gated import products
 from symgeom.activation.pieces import decompose
 from symgeom.activation.reading.reader import Activation
-from symgeom.codegen.loader import load_integrands
+from symgeom.codegen.loader import load_integrand
 from symgeom.numerics.float64.ball import BALLS, Ball
 from symgeom.numerics.float64.floats import FLOATS, Array
 
@@ -30,7 +30,7 @@ class Neuron:
             pass
         while len(functions) < 3:
             functions.append(functions[-1].regular(derivative))
-        makers = load_integrands(functions)
+        makers = list(map(load_integrand, functions))
         self._plain, self._careful = ([make(xp) for make in makers] for xp in (FLOATS, BALLS))
         self._breaks = np.array(self._plain[0].breaks, float)
 
