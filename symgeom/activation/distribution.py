@@ -79,9 +79,7 @@ class Distribution:
         for sign in (1, -1):
             mirrored = {Delta(-d.place, d.order, sign * (-1) ** d.order * d.weight) for d in self.deltas}
             pairs = zip(self.pieces, reversed(self.pieces), strict=True)
-            if mirrored == set(self.deltas) and all(
-                forms.is_plainly_zero(a.xreplace({x: -x}) - sign * b) for a, b in pairs
-            ):
+            if mirrored == set(self.deltas) and all(forms.mirrors(a, b, sign) for a, b in pairs):
                 return sign
         return 0
 

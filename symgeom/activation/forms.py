@@ -1,11 +1,15 @@
 """One tidy, numerically stable form for each smooth expression, and for its derivative."""
 
 import itertools
+import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
-from symgeom.special import Phi, sigmoid, softplus
+from symgeom.mpfunctions import context
+from symgeom.special import Phi, numeric, sigmoid, softplus
 from symgeom.symbols import x
 
 Rules = dict[type, Callable[[sp.Expr], sp.Expr]]
@@ -23,6 +27,7 @@ MIRRORED: Rules = {
     Phi: lambda z: 1 - Phi(-z),
     softplus: lambda z: z + softplus(-z),
 }
+_PROBE = 0.72
 
 
 def canonical(expr: sp.Expr) -> sp.Expr:
@@ -101,7 +106,27 @@ def _with_tanh(product: sp.Expr) -> sp.Expr:
     return product
 
 
-def is_plainly_zero(expr: sp.Expr) -> bool:
+def mirrors(a: sp.Expr, b: sp.Expr, sign: int) -> bool:
+    """Whether a(−x) is plainly sign·b(x)."""
+    # One value rules most out, in far less time than the proof takes to fail.
+    if a.has(*MIRRORED) and abs(_sampled(a, -_PROBE) - sign * _sampled(b, _PROBE)) > 1e-9 * (
+        1 + abs(_sampled(b, _PROBE))
+    ):
+        return False
+    return _is_plainly_zero(a.xreplace({x: -x}) - sign * b)
+
+
+@lru_cache(maxsize=256)
+def _sampled(expr: sp.Expr, place: float) -> float:
+    """With any values for the parameters; NaN if it has no real value there."""
+    parameters, mp = tuple(expr.free_symbols - {x}), context(30)
+    try:
+        return float(numeric(expr, (x, *parameters), mp)(*map(mp.mpf, [place, *[_PROBE] * len(parameters)])))
+    except (AttributeError, ArithmeticError, TypeError, ValueError):
+        return math.nan
+
+
+def _is_plainly_zero(expr: sp.Expr) -> bool:
     """By multiplying out, with each gate turned the same way."""
     if (
         expr == 0
@@ -117,15 +142,26 @@ def is_plainly_zero(expr: sp.Expr) -> bool:
     return sp.expand(turned) == 0
 
 
-class _Tanh(sp.Function):
-    """tanh, with sech² for a derivative: 1 − tanh² loses the tails."""
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        return sp.sech(self.args[0]) ** 2
+@lru_cache(maxsize=4096)
+def chain_rule(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """As `diff`, which takes ten times as long; but with sech² for tanh′, since 1 − tanh² loses the tails."""
+    if not expr.has(symbol) or expr.is_Symbol:
+        return sp.Integer(expr == symbol)
+    if expr.is_Add:
+        return sp.Add(*(chain_rule(term, symbol) for term in expr.args))
+    if expr.is_Mul:
+        slopes = ((k, chain_rule(factor, symbol)) for k, factor in enumerate(expr.args))
+        return sp.Add(*(sp.Mul(*expr.args[:k], slope, *expr.args[k + 1 :]) for k, slope in slopes if slope != 0))
+    if expr.is_Pow and not expr.exp.has(symbol):
+        return sp.Mul(expr.exp, expr.base ** (expr.exp - 1), chain_rule(expr.base, symbol))
+    if expr.is_Function and len(expr.args) == 1 and not isinstance(expr, AppliedUndef):
+        outer = sp.sech(*expr.args) ** 2 if expr.func == sp.tanh else expr.fdiff()
+        return outer * chain_rule(expr.args[0], symbol)
+    return expr.diff(symbol)
 
 
 def derivative(expr: sp.Expr, symbol: sp.Symbol = x) -> sp.Expr:
-    slope = expr.replace(sp.tanh, _Tanh).diff(symbol).replace(_Tanh, sp.tanh)
+    slope = chain_rule(expr, symbol)
     if slope.is_Add and not slope.atoms(sp.Function) and not slope.is_polynomial(x) and sp.count_ops(slope) < 60:
         return min(sp.factor(slope), slope, key=sp.count_ops)
     return slope

@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
+import mpmath
 import sympy as sp
 
 from symgeom.activation.cases import number_sign
@@ -17,7 +18,8 @@ _RICCATI = {sp.exp: (0, 1, 0), sp.tanh: (1, 0, -1), sp.tan: (1, 0, 1), sigmoid: 
 _PAIRED = {sp.sin: (sp.cos, 1, -1), sp.cos: (sp.sin, -1, 1), sp.sinh: (sp.cosh, 1, 1), sp.cosh: (sp.sinh, 1, 1)}
 _SATURATING = (sp.exp, sp.tanh, sp.sech, sp.erf, Phi, sigmoid, softplus)
 _FLOAT_DIGITS = 80
-_MAX_OPERATIONS = {True: 20_000, False: 150}
+_KEPT_BITS = 200  # A sum that cancels more of its terms is 0.
+_MAX_OPERATIONS = {True: 20_000, False: 200}
 t = sp.Dummy("t", positive=True)
 
 
@@ -89,19 +91,22 @@ class _Expander:
             raise NoSeries
         if value.is_Function and value.args[0].has(sp.log) and (plain := value.rewrite(sp.exp)).is_Rational:
             value = plain
-        return value if self.exact or value == 0 or not value.is_number else value.evalf(_FLOAT_DIGITS)
+        return value if self.exact or value.is_Integer or not value.is_number else value.evalf(_FLOAT_DIGITS)
 
     def _sum(self, terms: list[sp.Expr]) -> sp.Expr:
-        total = sp.Add(*terms)
+        is_numeric = all(term.is_Number for term in terms)
+        total = sum(terms, sp.S.Zero) if is_numeric else sp.Add(*terms)
         if total.is_Float:
-            return total if abs(total) > max(map(abs, terms)) * 1e-60 else sp.S.Zero
-        if total.is_number and not total.is_Number and _vanishes(total):
+            return total if _bits(total) > max(map(_bits, terms)) - _KEPT_BITS else sp.S.Zero
+        if total.is_Number:
+            return total
+        if total.is_number and _vanishes(total):
             return sp.S.Zero
         inverses = {p: 1 / p for p in total.atoms(sp.Pow) if p.base.is_Symbol and p.exp.is_negative}
         is_plain = self.exact or total.xreplace(inverses).is_polynomial()
         if not is_plain or sp.count_ops(total) > _MAX_OPERATIONS[self.exact]:
             raise NoSeries  # Coefficients that are not polynomials in the parameters swell without end.
-        return total if total.is_Number else sp.expand(total)
+        return sp.expand(total)
 
     def _dot(self, a: list[sp.Expr] | tuple[sp.Expr, ...], b: list[sp.Expr] | tuple[sp.Expr, ...], n: int) -> sp.Expr:
         return self._sum([a[k] * b[n - k] for k in range(n + 1) if a[k] and b[n - k]])
@@ -120,7 +125,8 @@ class _Expander:
             raise NoSeries
         y = [self._number(a[0] ** exponent)]
         for n in range(1, len(a)):
-            y.append(self._sum([(k * exponent + k - n) * a[k] * y[n - k] / (n * a[0]) for k in range(1, n + 1)]))
+            steps = (k for k in range(1, n + 1) if a[k] and y[n - k])
+            y.append(self._sum([(k * exponent + k - n) * a[k] * y[n - k] / (n * a[0]) for k in steps]))
         return Series(int(base.start * exponent), tuple(y))
 
     def _function(self, expr: sp.Expr) -> Series:
@@ -202,6 +208,11 @@ class _Expander:
             return self.expand(expr.args[0])
         level = self._number(expr.func(sp.sign(lead) * sp.oo))
         return self._nothing if level == 0 else self.expand(level)
+
+
+def _bits(term: sp.Expr) -> float:
+    """The binary magnitude of its numerical factor. SymPy is slow to compare floats."""
+    return mpmath.mag(term.as_coeff_Mul()[0])
 
 
 def _vanishes(number: sp.Expr) -> bool:

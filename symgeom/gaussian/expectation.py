@@ -3,11 +3,13 @@
 import hashlib
 import math
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Self
 
 import sympy as sp
 
 from symgeom.activation.distribution import Distribution, Unbounded
+from symgeom.activation.forms import chain_rule
 from symgeom.gaussian.integrate import Integration, expectation, integration
 from symgeom.gaussian.tidy import collected
 from symgeom.special import ConstantIntegral
@@ -49,7 +51,8 @@ class Expectation(sp.Symbol):
 
     @classmethod
     def _named(cls, functions: tuple[Distribution, ...], variances: tuple[sp.Expr, ...], correlation: sp.Expr) -> Self:
-        name = hashlib.sha256(repr((cls, functions, variances, correlation)).encode()).hexdigest()[:24]
+        parts = tuple((f.breaks, f.pieces, tuple((d.place, d.order, d.weight) for d in f.deltas)) for f in functions)
+        name = _digest((cls.__name__, parts, variances, correlation))
         mean = sp.Symbol.__xnew__(cls, f"mean_{name}", real=True)
         mean.functions, mean.variances, mean.correlation = functions, variances, correlation
         return mean
@@ -192,6 +195,14 @@ class Spread(Expectation):
         return total
 
 
+@lru_cache(maxsize=8192, typed=True)
+def _digest(part: object) -> str:
+    """Of an expression or a tuple of them, the same in every run. To print it would take far longer."""
+    inner = part if isinstance(part, tuple) else getattr(part, "args", ())
+    text = " ".join([type(part).__name__, *map(_digest, inner)]) if inner else repr(part)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
 def means_in(expr: sp.Basic) -> list[Expectation]:
     """Those that stand in it, without the ones in their arguments."""
     return sorted(expr.atoms(Expectation), key=lambda mean: mean.name)
@@ -228,5 +239,6 @@ def integrated(expr: sp.Expr, max_size: float = math.inf) -> sp.Expr:
 
 def differentiated(expr: sp.Expr, symbol: sp.Symbol, rule: Rule) -> sp.Expr:
     expr = expr if rule is Rule.SPREAD else without_spreads(expr)
-    total = expr.diff(symbol) + sp.Add(*(expr.diff(mean) * mean.derivative(symbol, rule) for mean in means_in(expr)))
+    moves = (chain_rule(expr, mean) * mean.derivative(symbol, rule) for mean in means_in(expr))
+    total = chain_rule(expr, symbol) + sp.Add(*moves)
     return total.replace(sp.sign, lambda z: z / abs(z))  # At a corner of |z| there is no derivative.

@@ -25,7 +25,9 @@ def rates(f: Distribution, case: Case) -> tuple[sp.Expr, sp.Expr]:
 def _outer_rate(piece: sp.Expr, side: int, case: Case) -> sp.Expr:
     suspects = [node for node in piece.atoms(*_EXPONENTIAL) if _degree(node.args[0]) >= 2]
     divisors = [p for p in piece.atoms(sp.Pow) if p.exp.is_negative and p.base.has(Phi, sigmoid, softplus, sp.sech)]
-    rate = _rate(piece, side, case) if suspects or divisors else sp.S.Zero
+    if not (suspects or divisors):
+        return sp.S.Zero
+    rate = _rate(piece, side, case)
     divisible = {symbol: sp.Dummy(nonzero=True) for symbol in rate.free_symbols}  # SymPy doubts that 1/s² ≥ 0.
     return sp.S.Zero if sp.factor(rate).xreplace(divisible).is_extended_nonpositive else rate
 

@@ -11,6 +11,7 @@ import sympy as sp
 
 from symgeom.activation.cases import Case
 from symgeom.activation.distribution import Delta, Distribution, Unbounded, collected_deltas, limit
+from symgeom.activation.forms import chain_rule
 from symgeom.activation.pieces import decompose
 from symgeom.activation.roots import compare
 from symgeom.gaussian.language import Applied, Outside, outermost
@@ -121,7 +122,7 @@ class Integrands:
         return expr.xreplace({node: written(node) for node in outermost(expr, Applied)})
 
     def _differentiated(self, node: Applied) -> Distribution:
-        rate = node.argument.diff(x) if node.argument.is_polynomial(x) and not node.argument.has(Applied) else x
+        rate = chain_rule(node.argument, x) if node.argument.is_polynomial(x) and not node.argument.has(Applied) else x
         if not node.order or rate.has(x) or not self.case.sign(rate):
             return pieces_of(self._written_out(node), self.case, True)
         slope = self._leaf(node.with_order(node.order - 1)).diff()

@@ -35,13 +35,19 @@ class Integration:
     def __init__(self, functions: tuple[Distribution, ...], variances: tuple[sp.Symbol, ...]) -> None:
         self.functions, self.variances = functions, variances
         self._parts = [family.split(f, 2 // len(functions)) for f in functions]
-        constants = [sp.pi, *variances, *([r] * (len(functions) - 1))]
+
+    @cached_property
+    def field(self) -> Field:
+        constants = [sp.pi, *self.variances, *([r] * (len(self.functions) - 1))]
         for terms, _ in self._parts:
             for shape, polynomial in terms.items():
                 gate_constants = [part for gate in shape.gates for part in (gate.slope, gate.offset, gate.noise)]
                 constants += [*shape.exponent, *gate_constants, *polynomial.values()]
-        self.field = Field(constants)
-        self.writer = Writer(self.field, variances)
+        return Field(constants)
+
+    @cached_property
+    def writer(self) -> Writer:
+        return Writer(self.field, self.variances)
 
     @property
     def size(self) -> float:
@@ -105,7 +111,7 @@ class Integration:
         for choice in self.choices:
             shapes, polynomials = zip(*choice, strict=True)
             atoms += self.moments(shapes).expectation(polynomials).items()
-        closed = self.writer.total(atoms)
+        closed = self.writer.total(atoms) if atoms else sp.S.Zero
         return closed + self.leftover if self.leftover != 0 else closed
 
 

@@ -71,6 +71,8 @@ class Moments:
         self.exponent, self.radicand = field.zero, field.one
         for axis, shape in enumerate(shapes):
             e0, e1, e2 = map(field, shape.exponent)
+            if not (e0 or e1 or e2):
+                continue
             column, m = covariance[axis], mean[axis]
             shrink = field.one / (field.one - e2 * column[axis] * 2)
             self.exponent += e0 + (e2 * m * m + e1 * m + e1 * e1 * column[axis] / 2) * shrink

@@ -11,7 +11,15 @@ from symgeom.special import Phi
 from symgeom.symbols import x
 
 _MAX_TERMS = 600
-_ZERO = sp.S.Zero
+_ZERO, _HALF = sp.S.Zero, sp.S.Half
+# F(z) as a sum of weight·exp(k·z), by k and weight.
+_EXPONENTIALS = {
+    sp.exp: [(1, sp.S.One)],
+    sp.cosh: [(1, _HALF), (-1, _HALF)],
+    sp.sinh: [(1, _HALF), (-1, -_HALF)],
+    sp.cos: [(sp.I, _HALF), (-sp.I, _HALF)],
+    sp.sin: [(sp.I, -sp.I / 2), (-sp.I, sp.I / 2)],
+}
 
 
 @dataclass(frozen=True)
@@ -172,24 +180,14 @@ def _expanded(expr: sp.Expr) -> Terms:
 
 
 def _function_terms(expr: sp.Expr) -> Terms | None:
-    poly = expr.args[0].as_poly(x) if expr.is_Function else None
+    poly = expr.args[0].as_poly(x) if expr.func in (*_EXPONENTIALS, Phi, sp.erf) else None
     if poly is None or poly.degree() > (2 if expr.func in (sp.exp, sp.sinh, sp.cosh) else 1):
         return None
     e0, e1, e2 = (sp.expand(poly.nth(power)) for power in range(3))
-    half = sp.S.Half
-    exponentials = {
-        sp.exp: [(1, sp.S.One)],
-        sp.cosh: [(1, half), (-1, half)],
-        sp.sinh: [(1, half), (-1, -half)],
-        sp.cos: [(sp.I, half), (-sp.I, half)],
-        sp.sin: [(sp.I, -sp.I / 2), (-sp.I, sp.I / 2)],
-    }
-    if expr.func in exponentials:
-        exponents = [(Shape((sp.expand(k * e0), sp.expand(k * e1), k * e2)), w) for k, w in exponentials[expr.func]]
+    if expr.func in _EXPONENTIALS:
+        exponents = [(Shape((sp.expand(k * e0), sp.expand(k * e1), k * e2)), w) for k, w in _EXPONENTIALS[expr.func]]
         return _sum([{shape: {0: weight}} for shape, weight in exponents])
-    if expr.func not in (Phi, sp.erf):
-        return None
-    noise = sp.S.One if expr.func == Phi else half
+    noise = sp.S.One if expr.func == Phi else _HALF
     size = abs(e1) if e1.is_number else sp.S.One
     gate = {Shape(gates=(Gate(e1 / size, sp.expand(e0 / size), noise / size**2),)): {0: 1 / noise}}
     return gate if expr.func == Phi else _sum([gate, _constant(sp.S.NegativeOne)])

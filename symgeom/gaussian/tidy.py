@@ -49,7 +49,7 @@ class Writer:
             for wave, part in ((sp.cos(angle), real), (-sp.sin(angle), imaginary)):
                 sign, wave = wave.as_coeff_Mul()
                 if sign and part:
-                    factors = function, sp.exp(self.rational(size)), wave
+                    factors = function, _exp(self.rational(size)), wave
                     groups[factors].append((self.rational(part * int(sign)), radical))
         sums = {
             key: parts[0] if len(parts) == 1 else [sp.Add(*(a * b for a, b in parts))] for key, parts in groups.items()
@@ -76,11 +76,8 @@ class Writer:
             parts[tuple(monomial[i] for i in axes)] += ring.term_new(others, coefficient)
         result = []
         for powers, top in parts.items():
-            number, surd = sp.Mul(
-                radical, *(ring.symbols[i] ** n for i, n in zip(axes, powers, strict=True))
-            ).as_coeff_Mul()
-            whole = sp.pi ** sp.floor(surd.as_powers_dict()[sp.pi])
-            result.append((Fraction(top, weight.bottom) * self.field(number * whole), surd / whole))
+            number, surd = _surd(radical, *(ring.symbols[i] ** n for i, n in zip(axes, powers, strict=True)))
+            result.append((Fraction(top, weight.bottom) * self.field(number), surd))
         return result
 
     def _expand_orthant(self, atom: Atom) -> list[tuple[Fraction, sp.Expr]]:
@@ -223,6 +220,19 @@ class Writer:
         return bool(lowest.as_expr().is_nonnegative)
 
 
+@functools.lru_cache(maxsize=256)
+def _surd(*factors: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Their product as a rational function of π, and the roots that are left."""
+    number, surd = sp.Mul(*factors).as_coeff_Mul()
+    whole = sp.pi ** sp.floor(surd.as_powers_dict()[sp.pi])
+    return number * whole, surd / whole
+
+
+def _exp(z: sp.Expr) -> sp.Expr:
+    """SymPy searches long for a logarithm or a multiple of πi, which a product with a symbol in it cannot be."""
+    return sp.exp(z, evaluate=not (z.is_Mul and any(factor.as_base_exp()[0].is_Symbol for factor in z.args)))
+
+
 def collected(expr: sp.Expr) -> sp.Expr:
     """A sum of results, collected again on its transcendental factors."""
     if not expr.is_Add:
@@ -287,7 +297,7 @@ def _with_squares(expr: sp.Expr) -> sp.Expr:
     arguments = [_with_squares(argument) for argument in expr.args]
     sums = [f for f in arguments if (f.base if f.is_Pow else f).is_Add and f.has(c)] if expr.is_Mul else []
     powers = dict(factor.as_base_exp() for factor in sums)
-    for base, exponent in list(powers.items()) if len(sums) > 1 else ():
+    for base, exponent in list(powers.items()) if len(set(powers.values())) < len(sums) else ():
         mirror = base.xreplace({c: -c})
         if mirror != base and base in powers and powers.get(mirror) == exponent:
             even, odd = base.as_independent(c, as_Add=True)
@@ -302,12 +312,16 @@ def _with_squares(expr: sp.Expr) -> sp.Expr:
 
 def product(*factors: sp.Expr) -> sp.Expr:
     """A product in which SymPy does not spread a number over a sum."""
-    number, others = sp.S.One, []
+    number, others, powers = sp.S.One, [], dict[sp.Expr, sp.Expr]()
     for factor in itertools.chain(*map(sp.Mul.make_args, factors)):
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
         if factor.is_Rational:
             number *= factor
+        elif (base.is_Symbol or base is sp.pi) and power.is_Rational:
+            powers[base] = powers[base] + power if base in powers else power
         else:
             others.append(factor)
+    others += [base**power for base, power in powers.items() if power]
     if number and len(others) > 1 and _are_unrelated(others):  # SymPy takes far longer to find nothing to do.
         return sp.Mul(*[number] * (number != 1), *sorted(others, key=_SYMPYS_ORDER), evaluate=False)
     if not (whole := sp.Mul(number, *others)).is_Add:

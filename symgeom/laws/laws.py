@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -34,6 +34,10 @@ if TYPE_CHECKING:
     from symgeom.numerics.float64.floats import Array
 
 
+def _named_law(name: str) -> "cached_property[Formula]":
+    return cached_property(lambda laws: laws[name])
+
+
 class Laws:
     """χ0, χ1, χ2, ψ, ξ and the two kernels of an activation, as Formulas. Each is derived on first use.
 
@@ -41,13 +45,8 @@ class Laws:
     χ0 = q/2
     """
 
-    chi0: Formula
-    chi1: Formula
-    chi2: Formula
-    psi: Formula
-    xi: Formula
-    kernel: Formula
-    derivative_kernel: Formula
+    chi0, chi1, chi2, psi, xi = map(_named_law, ("chi0", "chi1", "chi2", "psi", "xi"))
+    kernel, derivative_kernel = map(_named_law, ("kernel", "derivative_kernel"))
 
     def __init__(self, activation: Activation) -> None:
         self.activation = activation
@@ -56,8 +55,7 @@ class Laws:
         )
         with suppress(NeedsValues):  # Binding the parameters will mend that.
             explore(sp.Tuple(*functions), lambda fs, case: [pieces_of(f, case, False) for f in fs], activation.assumed)
-        self._formulas = {name: Formula(law(name).for_activation(activation)) for name in LAWS}
-        vars(self).update(self._formulas)
+        self._law = cache(lambda name: Formula(law(name).for_activation(activation)))
 
     def __reduce__(self) -> tuple[type["Laws"], tuple[Activation]]:
         return Laws, (self.activation,)
@@ -72,12 +70,12 @@ class Laws:
         return tuple(parameter.name for parameter in self.activation.parameters)
 
     def __iter__(self) -> Iterator[Formula]:
-        return iter(self._formulas.values())
+        return map(self._law, LAWS)
 
     def __getitem__(self, name: str) -> Formula:
         if (key := law_name(str(name))) is None:
             raise ArgumentError(f"unknown quantity {name!r}; the laws are {', '.join(LAWS)}")
-        return self._formulas[key]
+        return self._law(key)
 
     def formula(self, text: str) -> Formula:
         """The Formula that the text spells, in E[f], Var[f], Cov[f, g] and the laws' names. Inside a mean, `phi` is the
@@ -87,7 +85,9 @@ class Laws:
         5
         """
         definition = read_formula(text, self.parameters)
-        return self._formulas.get(definition.name) or _formula(definition.for_activation(self.activation))
+        if definition.name in LAWS:
+            return self._law(definition.name)
+        return _formula(definition.for_activation(self.activation))
 
     def hermite(self, n: int) -> Formula:
         """The Formula of E[φ(u)·Heₙ(u/√q)]/√n!, for n up to 64. The squares of these add up to χ0.
