@@ -177,3 +177,12 @@ def test_the_edge_of_an_activation_with_exponentials_inside(text):
 @pytest.mark.parametrize("text", ["(e^x - e^-x)/(e^x + e^-x)", "(exp(2x) - 1)/(exp(2x) + 1)", "sinh(x)/cosh(x)"])
 def test_tanh_as_textbooks_define_it(text):
     assert sg.derive(text).chi1.expr == sg.derive("tanh").chi1.expr
+
+
+@pytest.mark.parametrize("text", ["tanh", "sigmoid", "1e4 + atan(x)", "hardtanh", "x*sigmoid(x)", "relu(x - 2) + x/9"])
+def test_the_activity_slope_has_twelve_digits_of_its_own(text):
+    laws = sg.derive(text)
+    for point in sg.edge_of_chaos(laws, 0.3):
+        exact = point.weight_var * laws.chi0.diff("q").evalf(20, q=point.q)
+        assert point.activity_slope == near(float(exact), rel=1e-12)
+    assert point.q > 0

@@ -1,8 +1,11 @@
 """How a one-point law behaves as its variance tends to 0 or to ∞, from the activation's own expansion there."""
 
 import math
+import operator
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import sympy as sp
@@ -11,7 +14,7 @@ from symgeom import symbols
 from symgeom.activation import taylor
 from symgeom.activation.distribution import Distribution
 from symgeom.activation.taylor import NoSeries, t
-from symgeom.gaussian.expectation import means_in
+from symgeom.gaussian.expectation import Expectation, means_in
 from symgeom.special import elementary
 from symgeom.symbols import x
 
@@ -31,40 +34,54 @@ class Asymptote:
     terms: dict[float, float]
     order: float
 
+    def __add__(self, other: "Asymptote") -> "Asymptote":
+        return _collected([*self.terms.items(), *other.terms.items()], min(self.order, other.order))
+
+    def __mul__(self, other: "Asymptote") -> "Asymptote":
+        order = min(a.order + min(b.terms, default=b.order) for a, b in ((self, other), (other, self)))
+        return _collected([(p + r, a * b) for p, a in self.terms.items() for r, b in other.terms.items()], order)
+
+
+def _collected(terms: Iterable[tuple[float, float]], order: float) -> Asymptote:
+    sizes: dict[float, float] = defaultdict(float)
+    for power, size in terms:
+        sizes[power] += size
+    return Asymptote({power: size for power, size in sizes.items() if power < order and size}, order)
+
 
 def asymptote(form: sp.Expr, end: int) -> Asymptote | None:
     """Of an expression in means, at weight_var = 1. None if the activation has no expansion in powers there."""
-    rest = sp.Dummy()
+
+    def of(part: sp.Expr) -> Asymptote:
+        base, power = part.as_base_exp()
+        if isinstance(part, Expectation):
+            return _collected(_of_mean(part.functions[0], end), _ORDERS[end])
+        if part.is_number or base == symbols.weight_var:
+            return _collected([(0, float(part) if part.is_number else 1)], math.inf)
+        if base == symbols.q:
+            return Asymptote({-2 * end * float(power): 1}, math.inf)
+        if part.is_Add or part.is_Mul:
+            return reduce(operator.add if part.is_Add else operator.mul, map(of, part.args))
+        if part.is_Pow and power.is_Integer and power > 0:
+            return reduce(operator.mul, [of(base)] * power)
+        raise NoSeries
+
     try:
-        series = {
-            mean: _of_mean(mean.functions[0], end) + rest * sp.Dummy() * t ** _ORDERS[end] for mean in means_in(form)
-        }
+        found = of(form)
     except NoSeries:
         return None
-    terms: dict[float, float] = defaultdict(float)
-    order = math.inf
-    for term in sp.Add.make_args(
-        sp.expand(form.xreplace(series | {symbols.q: t ** (-2 * end), symbols.weight_var: 1}))
-    ):
-        factor, power = term.as_coeff_exponent(t)
-        if factor.has(rest):
-            order = min(order, float(power))
-        else:
-            terms[float(power)] += float(factor)
-    return Asymptote({p: size for p, size in terms.items() if p < order and size}, min(order, _ORDERS[SMALL]))
+    return Asymptote(found.terms, min(found.order, _ORDERS[SMALL]))
 
 
-def _of_mean(f: Distribution, end: int) -> sp.Expr:
+def _of_mean(f: Distribution, end: int) -> Iterator[tuple[float, float]]:
     """Each power of |u| in the integrand gives the same power of √q."""
-    total = sp.S.Zero
     for side in (1,) if f.parity > 0 else (-1, 1):
         inner = sum(bool(place < 0) or (place == 0 and side > 0) for place in f.breaks)
         piece = f.pieces[inner] if end == SMALL else f.pieces[0 if side < 0 else -1]
         for power, size in _powers(piece.xreplace({x: side * x}), end).items():
             p = -end * float(power)
             half_moment = 2 ** (p / 2 - 1) * (math.gamma((p + 1) / 2) / math.gamma(0.5))
-            total += size * half_moment * t**power
-    return 2 * total if f.parity > 0 else total
+            yield float(power), size * half_moment * (1 + (f.parity > 0))
 
 
 def _powers(piece: sp.Expr, end: int) -> dict[sp.Rational, float]:

@@ -1,15 +1,16 @@
 """Every zero in q, from 0 to ∞, of a family of functions that are made of one-point laws."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import elementwise
+from scipy.optimize import brentq, elementwise
 
 from symgeom.networks.fixed.survey import NOISE, Reading
 from symgeom.networks.layer import Layer
-from symgeom.numerics.float64.floats import EPS, Array
+from symgeom.numerics.float64.floats import EPS, FLOOR, Array
 
 # The members of a family at their q. Each function is the logarithm of a ratio, which is 1 at its zeros.
 Family = Callable[[Reading, Array, Array], Array]
@@ -131,12 +132,16 @@ def solve(function: Callable[[Array, Array], Array], lo: Array, hi: Array, membe
             middle = np.sqrt(lo[rows]) * np.sqrt(hi[rows])
             is_below = np.sign(function(middle, members[rows])) == sign[rows]
             lo[rows[is_below]], hi[rows[~is_below]] = middle[is_below], middle[~is_below]
-    found = elementwise.find_root(
-        lambda q, m: np.clip(function(q, m.astype(int)), -_HUGE, _HUGE),
-        (lo, hi),
-        args=(members,),
-        tolerances={"xrtol": 4e-16, "xatol": 0.0, "fatol": 0.0},
-    )
+
+    def clipped(q: Array, member: Array) -> Array:
+        return np.clip(function(q, member.astype(int)), -_HUGE, _HUGE)
+
+    if len(lo) == 1:  # The steps of the solver for arrays take longer than the function does.
+        with suppress(ValueError, RuntimeError):
+            root = np.array([brentq(lambda q: clipped(np.array([q]), members)[0], lo[0], hi[0], xtol=FLOOR)])
+            return np.where(np.abs(clipped(root, members)) < _SHARP, root, np.nan)
+    tolerances = {"xrtol": 4e-16, "xatol": 0.0, "fatol": 0.0}
+    found = elementwise.find_root(clipped, (lo, hi), args=(members,), tolerances=tolerances)
     misses = np.abs(found.f_bracket)
     ends = np.where(misses.min(axis=0) <= NOISE, np.where(misses[0] < misses[1], *found.bracket), np.nan)
     return np.where(found.success & (np.abs(found.f_x) < _SHARP), found.x, np.where(found.status == -1, ends, np.nan))

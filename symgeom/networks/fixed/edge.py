@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from symgeom import symbols
@@ -22,12 +23,15 @@ from symgeom.networks.fixed.survey import Reading, middle, search_grid, survey
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
 from symgeom.numerics.float64.arrays import USUAL_VARIANCES
+from symgeom.numerics.float64.fit import Axis, chebyshev_transform
 from symgeom.numerics.float64.floats import Array
 
 # Where a difference is a smaller share of its terms than this, float64 leaves it too few digits.
 _LEAST_SHARE = 1e-3
 _ALL_BUT_ZERO = 1e-280
 _EVERY_VARIANCE = (0.0, math.inf)
+_NEARBY = 1.0  # in log q
+_RATE_TOLERANCE = 1e-13
 _SLOPES = np.array([1, -1, 0])
 
 
@@ -246,8 +250,17 @@ def _point(layer: Layer, bias: float, q: float) -> CriticalPoint:
         raise AccuracyError(f"the edge of chaos at q = {q:.6g} has a weight variance beyond the range of float64")
     if math.isnan(q):
         return CriticalPoint(weight_var, bias, q, 1.0, True)
-    slope = float(weight_var * layer.activity_rate(q))
+    slope = weight_var * _activity_rate(layer, q)
     if abs(slope - 1) > CRITICAL:
         return CriticalPoint(weight_var, bias, q, slope, abs(slope) < 1)
     zeros, signs = _regimes(layer.laws)  # Rounding hides on which side of 1 the slope is, but its neighbours tell.
     return CriticalPoint(weight_var, bias, q, slope, bool(signs[np.count_nonzero(zeros.q < q)][0] < 0))
+
+
+@np.errstate(all="ignore")
+def _activity_rate(layer: Layer, q: float) -> float:
+    """From χ0 nearby, if its series shows that to be as accurate: to derive χ0′ takes as long as the whole search."""
+    nearby = Axis(q * math.exp(-_NEARBY / 2), q * math.exp(_NEARBY / 2), "log")
+    series = chebyshev_transform(layer.activity(nearby.nodes()), 0)
+    rate, error = chebyshev.chebval(0, chebyshev.chebder(series)), len(series) * np.abs(series[-3:]).sum()
+    return float(rate * 2 / nearby.width / q if error < _RATE_TOLERANCE * abs(rate) else layer.activity_rate(q))

@@ -107,7 +107,9 @@ class Survey:
         """Beyond its scales: the law's coefficient of q^power, all the rest, and the error of that. Elsewhere NaN."""
         found = np.full((3, *q.shape), np.nan)
         for end, tail in self.tails.items():
-            terms, rows = dict(tail.asymptote.terms), end * q > end * tail.start
+            if not (rows := end * q > end * tail.start).any():
+                continue
+            terms = dict(tail.asymptote.terms)
             found[0, rows] = terms.pop(-2 * end * power, 0.0)
             found[1:, rows] = replace(tail, asymptote=Asymptote(terms, tail.asymptote.order))(q[rows])
         return found[0], found[1], found[2] + _UNDERFLOW
