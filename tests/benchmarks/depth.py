@@ -2,7 +2,7 @@
 
 import numpy as np
 import scripts
-from timing import MILLION, Race, first, timed
+from timing import MILLION, Race, afresh, first, timed
 
 import symgeom as sg
 
@@ -10,17 +10,22 @@ RNG = np.random.default_rng(0)
 
 
 def networks(_):
-    ours, found = first(lambda: sg.edge_of_chaos("tanh", 0.05)[0].q)
-    theirs, other = timed(lambda: scripts.tanh_edge(0.05), 3)
-    both = first(lambda: [_miss_of_edge(q) for q in (found, other)])[1]
-    yield Race("a first `edge_of_chaos` of tanh, against `brentq` and `quad` in a bracket", ours, theirs, 0.1, *both)
+    for name in ("tanh", "silu", "gelu"):
+        (ours, found), (theirs, other) = afresh(_edge, name), timed(lambda: scripts.edge(name, 0.05), 3)
+        both = first(lambda: [_miss_of_edge(name, q) for q in (found, other)])[1]
+        work = f"a first `edge_of_chaos` of {name}, against `brentq` and `quad` in a bracket"
+        yield Race(work, ours, theirs, 0.1, *both)
     yield from _phase_diagram()
     yield from _simulation()
 
 
-def _miss_of_edge(q):
+def _edge(name):
+    return sg.edge_of_chaos(name, 0.05)[0].q
+
+
+def _miss_of_edge(name, q):
     """One step of Newton's method, over q."""
-    drift = sg.derive("tanh").formula("E[phi(u)^2]/E[phi'(u)^2] + 0.05 - q")
+    drift = sg.derive(name).formula("E[phi(u)^2]/E[phi'(u)^2] + 0.05 - q")
     return abs(float(drift.evalf(5, q=q) / drift.diff("q").evalf(5, q=q))) / q
 
 

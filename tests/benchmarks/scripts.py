@@ -9,6 +9,7 @@ NODES, WEIGHTS = special.roots_hermitenorm(100)
 WEIGHTS /= WEIGHTS.sum()
 # So many evaluations of φ at a time stay in the cache.
 _CHUNK = 40_000
+_HALF_ROOT, _PEAK = math.sqrt(0.5), 1 / math.sqrt(2 * math.pi)
 
 
 def mish(u):
@@ -66,14 +67,20 @@ def tanh_distance(w, b, is_adaptive):
     return 2 * q * (1 - optimize.brentq(lambda c: (w * kernel(c) + b) / q - c, 0, 1 - 1e-6)) / w
 
 
-def tanh_edge(b):
-    """The fixed variance at the edge of chaos."""
-
-    def drift(q):
-        s = math.sqrt(q)
-        return by_quad(lambda z: math.tanh(s * z) ** 2) / by_quad(lambda z: (1 - math.tanh(s * z) ** 2) ** 2) + b - q
-
-    return optimize.brentq(drift, 0.01, 10)
+def edge(name, b):
+    """The fixed variance at the edge of chaos, in a bracket that is known to hold it."""
+    square, slope_square = {
+        "tanh": (lambda s: lambda z: math.tanh(s * z) ** 2, lambda s: lambda z: (1 - math.tanh(s * z) ** 2) ** 2),
+        "silu": (
+            lambda s: lambda z: (s * z / (1 + math.exp(-s * z))) ** 2,
+            lambda s: lambda z: ((gate := 1 / (1 + math.exp(-s * z))) * (1 + s * z * (1 - gate))) ** 2,
+        ),
+        "gelu": (
+            lambda s: lambda z: (s * z * math.erfc(-s * z * _HALF_ROOT) / 2) ** 2,
+            lambda s: lambda z: (math.erfc(-(u := s * z) * _HALF_ROOT) / 2 + u * math.exp(-u * u / 2) * _PEAK) ** 2,
+        ),
+    }[name]
+    return optimize.brentq(lambda q: by_quad(square(q**0.5)) / by_quad(slope_square(q**0.5)) + b - q, 0.01, 10)
 
 
 def tanh_network(w, b, width, depth, rng):

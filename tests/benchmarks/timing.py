@@ -7,7 +7,10 @@ import multiprocessing
 import pkgutil
 import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -20,7 +23,7 @@ FORK = multiprocessing.get_context("fork")
 def import_everything():
     """So that an import is part of no timing. The modules that need a framework or Matplotlib are left out."""
     for module in pkgutil.walk_packages(sg.__path__, "symgeom."):
-        if not any(word in module.name for word in ("__main__", "jax", "torch", "plot")):
+        if not any(word in module.name for word in ("__main__", "jax", "torch", "stack", "plot")):
             importlib.import_module(module.name)
     sg.derive("2*atan(x)").chi0(q=1)  # SymPy imports some of itself on first use, and the grammar is built.
 
@@ -50,6 +53,12 @@ def first(work):
     result = receiver.recv()
     process.join()
     return result
+
+
+def afresh(work, *arguments):
+    """The best of three new interpreters, for a first call of a few milliseconds, to which a fork would add a fifth."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), import_everything, max_tasks_per_child=1) as pool:
+        return min((pool.submit(_in_the_copy, partial(work, *arguments)).result() for _ in range(3)), key=itemgetter(0))
 
 
 def _in_the_copy(work):

@@ -6,7 +6,7 @@ import numpy as np
 import scripts
 import sympy as sp
 from scipy import special
-from timing import MILLION, Race, errors, first, timed
+from timing import MILLION, Race, afresh, errors, first, timed
 
 import symgeom as sg
 
@@ -61,7 +61,7 @@ def open_forms(_):
 def single_values(_):
     variances = (10 ** RNG.uniform(-1, 1, 500)).tolist()
     for text, phi in [("tanh", math.tanh), ("silu", lambda u: u / (1 + math.exp(-u)))]:
-        ours, found = timed(lambda: [chi0(q=q) for chi0 in [sg.derive(text).chi0] for q in variances])
+        ours, found = afresh(_one_by_one, text, variances)
         theirs, other = timed(lambda: [_mean_square(phi, q) for q in variances], 3)
         both = errors(sg.derive(text).chi0, {"q": variances}, found, other)
         yield Race(f"500 values of {text} χ0, set-up included, against SciPy's `quad`", ours, theirs, 2, *both)
@@ -80,6 +80,11 @@ def single_values(_):
         theirs, other = timed(lambda: [plain(q1, q2, c) for q1, q2, c in points], 5)
         times = ours / len(points), theirs / len(points)
         yield Race(f"one value of the relu kernel, against {peer}", *times, goal, *errors(kernel, at, found, other))
+
+
+def _one_by_one(text, variances):
+    chi0 = sg.derive(text).chi0
+    return [chi0(q=q) for q in variances]
 
 
 def _mean_square(phi, q):
