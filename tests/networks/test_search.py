@@ -55,6 +55,10 @@ def test_verdicts(arguments, status):
     assert fixed(*arguments).status == status
 
 
+def test_an_activity_whose_law_diverges_grows_faster_than_geometrically():
+    assert fixed("exp(x^2/8)", 3, 0, 1).growth == "faster"
+
+
 def test_a_fixed_point_that_rounding_hides():
     # E[(u − tanh u)²] = q − 2√(2q/π) + 1 + O(1/√q), and E[(u + a·u³)²] = q + 6a·q² + O(a²).
     assert fixed("x - tanh(x)", 1, 1e20).q == near(np.pi / 8 * 1e40, rel=1e-13)

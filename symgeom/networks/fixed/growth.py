@@ -34,7 +34,7 @@ def growth(
     activity, drift = activity[np.isfinite(drift)], drift[np.isfinite(drift)]
     if factor := _steady_factor(drift) or _steady_factor(_extrapolated(last := following(_LAST) / _LAST - 1)):
         return "geometric", factor
-    if len(drift) < 2 or not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
+    if last[0] == math.inf or len(drift) < 2 or not drift[-1] < drift[-2] * (1 + _LEAST_DRIFT) + NOISE:
         return "faster", math.inf
     # A drift of A^(−1/p) a block makes A grow as the power p of the depth.
     powers = -1 / np.diff(np.log10((added(activity) / activity if added else drift[drift > _LEAST_DRIFT])[-4:]))
