@@ -108,7 +108,7 @@ def test_a_bend_far_narrower_than_the_angle_is_a_kink(activity):
     assert sg.derive("softplus").xi(**at) == near(sg.derive("relu").xi(**at), rel=1e-11)
 
 
-@pytest.mark.parametrize("frequency", [4 * np.pi, 8 * np.pi, 12.5])
+@pytest.mark.parametrize("frequency", [4 * np.pi, 8 * np.pi, 12.5, 4 * np.pi / 0.9**0.5])
 def test_a_wave_that_a_uniform_grid_would_alias(frequency):
     """E[exp(cos(k·u + b))] is a sum of Bessel functions, whose waves fall as exp(−n²k²/2)."""
     found = sg.expect(f"exp(cos({frequency!r}*x + 1e6))").evalf(20, q=1)

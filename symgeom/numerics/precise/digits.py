@@ -40,7 +40,7 @@ class Digits(mpmath.mpf):
     @classmethod
     def of(cls, value: mpf, digits: int) -> "Digits":
         number = object.__new__(cls)
-        number._mpf_, number.digits = context(digits + 5).mpf(value)._mpf_, digits
+        number._mpf_, number.digits = mpmath.mpf(value, dps=digits + 5)._mpf_, digits
         return number
 
     def __reduce__(self) -> tuple[Callable[[mpmath.mpf, int], "Digits"], tuple[tuple[int, ...], int]]:
@@ -152,10 +152,8 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: mpf | float | str | Fra
         if is_broken:
             raise ArgumentError(message)
     at = exact_coordinates(with_both_variances(law.kind, given))
-    mp = context(2 * digits + 50)
-    numbers = {name: exact(mp, value) for name, value in at.items()}
     try:
-        branch = next(b for b in law.branches if b.when is None or b.when(mp, **numbers))
+        branch = next(b for b in law.branches if b.when is None or _holds(b.when, at, context(2 * digits + 50)))
     except (StopIteration, ZeroDivisionError, TypeError):
         raise UndefinedError(f"{law.name} has no value: the activation is not defined at these parameters") from None
     if branch.refused:
@@ -166,7 +164,11 @@ def evaluate(law: Law, digits: int = 30, /, **arguments: mpf | float | str | Fra
         with suppress(AccuracyError):  # It cannot be told from 0.
             if evaluate(margin, 1, **margin.own(given)) < 0:
                 raise UndefinedError(f"{law.name} has no value: {reason}")
-    return Digits.of(branch.infinite * mp.inf if branch.infinite else _in_branch(law, branch, at, digits), digits)
+    return Digits.of(branch.infinite * mpmath.inf if branch.infinite else _in_branch(law, branch, at, digits), digits)
+
+
+def _holds(condition: Callable[..., bool], at: Mapping[str, Fraction], mp: MPContext) -> bool:
+    return condition(mp, **{name: exact(mp, value) for name, value in at.items()})
 
 
 def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int) -> mpf:
@@ -185,7 +187,7 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
             # A rough quadrature shows how large the integrand is, which the terms of a closed form do not.
             if law.signed and bound is not None and bound <= scatter(12)[1] / 10 ** (2 * digits + 8):
                 break
-            value, bound = _settled(scatter, digits, ceiling)
+            value, bound = _settled(scatter, digits, _decades_to_an_end(at) * (route is branch.closed), ceiling)
         except ZeroDivisionError:
             continue
         except AccuracyError as error:
@@ -198,6 +200,12 @@ def _in_branch(law: Law, branch: Branch, at: Mapping[str, Fraction], digits: int
     if is_limit:
         return _limit(law, branch, at, digits)
     raise failure
+
+
+def _decades_to_an_end(at: Mapping[str, Fraction]) -> int:
+    """With fewer digits than these, c is rounded to ±1."""
+    gap = min(at.get(name, 1) for name in _FROM_THE_ENDS) or 1
+    return (gap.denominator.bit_length() - gap.numerator.bit_length()) * 3 // 10
 
 
 def _scatter(
@@ -226,9 +234,9 @@ def _scatter(
     return first, 0 if mp.isinf(first) else max(abs(first - other) for other in others)
 
 
-def _settled(scatter: Callable[[int], tuple[mpf, mpf]], digits: int, ceiling: int) -> tuple[mpf, mpf]:
+def _settled(scatter: Callable[[int], tuple[mpf, mpf]], digits: int, more: int, ceiling: int) -> tuple[mpf, mpf]:
     """The value, or else None and a bound on its size."""
-    mp, working = context(15), digits + _GUARD
+    mp, working = context(25), min(digits + _GUARD + more, ceiling)
     while True:
         value, error = scatter(working)
         if error <= abs(value) * mp.mpf(10) ** -(digits + 3):

@@ -4,6 +4,7 @@ import itertools
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from dataclasses import replace
 from functools import lru_cache
 from operator import mul
 
@@ -13,6 +14,7 @@ from mpmath.libmp import MPZ
 from symgeom.errors import AccuracyError
 from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand
+from symgeom.numerics.precise.merging import merged
 from symgeom.numerics.precise.panels import Maker, Resolved, Survey, resolve
 from symgeom.numerics.precise.trapezoid import whole_line
 
@@ -69,6 +71,8 @@ def pair(
         return a * b, (abs(a) + a_error) * b_error + abs(b) * a_error
     f = resolve(Survey(make_f, q1, 1 / (2 - gap), digits), 2)
     g = f if make_f is make_g and q1 == q2 else resolve(Survey(make_g, q2, 1 / (2 - gap), digits), 2)
+    variance, lowest = gap * (2 - gap) / (1 - gap), max((n + 1 for h in (f, g) for _, n, _ in h.deltas), default=0)
+    f, g = (replace(h, panels=list(merged(h.panels, mp.sqrt(variance), lowest, digits))) for h in (f, g))
     if len(f.panels) * len(g.panels) > _MAX_EDGE_PAIRS:
         raise AccuracyError("the integrand oscillates too fast, or is too singular, for a two-point quadrature")
     if not (f.panels or f.deltas) or not (g.panels or g.deltas):
@@ -81,7 +85,6 @@ def pair(
         )
         if abs(nearer) > 1000 * (abs(near) + error):
             return mp.sign(nearer) * mp.inf, mp.zero
-    variance = gap * (2 - gap) / (1 - gap)
     sharpness = 1 / mp.sqrt(min(variance, 1)) if variance else 1
     f_size, g_size = (h.size + mp.fsum(abs(w) * sharpness ** (n + 0.5) for _, n, w in h.deltas) for h in (f, g))
     total = _edge_sum(f, g, side, variance, mp.mpf(f_size), mp.mpf(g_size), digits + 3)

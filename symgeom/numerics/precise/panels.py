@@ -19,6 +19,7 @@ from symgeom.mpfunctions import context
 from symgeom.numerics.blueprint import Integrand
 
 Maker = Callable[[MPContext], Integrand]
+Span = tuple[mpf, mpf]
 _HALF_GRID = (2, 5, 9, 14, 20, 32, 56, 128, 1024, 16384)
 _MAX_PANELS = 2500
 _FOLLOWED = 3.5  # the change in an inner argument that the nodes of a panel can follow
@@ -52,23 +53,33 @@ class Resolved:
 
 
 class Survey:
-    """f(s·z)·exp(−γz²/2) at a precision that keeps the digits, and panels in z on which no feature of it can hide."""
+    """f(s·z)·exp(−γz²/2) at a precision that keeps the digits, and panels in z on which no feature of it can hide.
+
+    If f is even or odd, they cover only z > 0.
+    """
 
     def __init__(self, make: Maker, variance: mpf, gamma: mpf, digits: int) -> None:
         self.mp = mp = _context_for(make, variance, digits)
         self.f, self.s, self.gamma, self.digits = make(mp), mp.sqrt(variance), mp.mpf(gamma), digits
         self.breaks = [mp.mpf(place) / self.s for place in self.f.breaks]
-        self.panels = _initial_panels(make, mp, self.s, self.breaks)
-        self.is_plain = not self.breaks and len(self.panels) == 2 * len(_HALF_GRID)  # No feature asked for a cut.
+        reach = max([_HALF_GRID[-1], *(2 * abs(z) for z in self.breaks)])
+        edges = {mp.zero, *self.breaks, *(side * mp.mpf(z) for z in (*_HALF_GRID, reach) for side in (-1, 1))}
+        uncut = list(pairwise(sorted(z for z in edges if z >= 0 or not self.f.parity)))
+        self.panels = _initial_panels(make, mp, self.s, self.breaks, list(uncut))
+        self.is_plain = not self.breaks and len(self.panels) == len(uncut)
 
     def sample(self, lo: mpf, hi: mpf, at: Iterable[mpf]) -> list[mpf]:
         piece, width, decay = self.f.pieces[bisect.bisect_right(self.breaks, lo)].value, hi - lo, -self.gamma / 2
         return [piece(self.s * z) * self.mp.exp(decay * z * z) for z in (lo + width * node for node in at)]
 
 
+def order_for(digits: int) -> int:
+    return 8 * math.ceil(digits / 5)
+
+
 def resolve(survey: Survey, norm: int) -> Resolved:
     mp, s, breaks, sample, digits = survey.mp, survey.s, survey.breaks, survey.sample, survey.digits
-    order, bits = 8 * math.ceil(digits / 5), math.ceil(3.33 * digits) + 24
+    order, bits = order_for(digits), math.ceil(3.33 * digits) + 24
     nodes, transform = _chebyshev(order, bits)
     nodes, tolerance = [mp.mpf(node) for node in nodes], mp.mpf(10) ** -digits
     spacings, pending = [mp.sqrt(t * (1 - t)) for t in nodes[::2]], survey.panels
@@ -107,6 +118,10 @@ def resolve(survey: Survey, norm: int) -> Resolved:
                 raise AccuracyError(f"the integrand oscillates or is singular near x = {mp.nstr(s * panel.lo, 6)}")
             else:
                 pending += [(panel.lo, panel.lo + width / 2), (panel.lo + width / 2, panel.hi)]
+    if parity := survey.f.parity:
+        signs = [parity * (-1) ** k for k in range(order)]
+        panels += [Panel(-p.hi, -p.lo, p.unit, list(map(mul, signs, p.coefficients))) for p in panels]
+        mass, fault = 2 * mass, 2 * fault
     deltas = _deltas(survey.f, mp, s, survey.gamma)
     size, error = (part ** (mp.one / norm) for part in (mass, fault))
     return Resolved(sorted(panels, key=lambda p: p.lo), deltas, size, error + tolerance * size / 100)
@@ -126,7 +141,7 @@ def _deltas(f: Integrand, mp: MPContext, s: mpf, gamma: mpf) -> list[tuple[mpf, 
 
 def _context_for(make: Maker, variance: mpf, digits: int) -> MPContext:
     """A precision at which the function itself, which may cancel, keeps the digits."""
-    working = digits + 15 + max(0, int(-context(15).log10(variance)))
+    working = digits + 15 + max(0, -context(25).mag(variance) * 3 // 10)
     for _ in range(6):
         samples = []
         for mp in (context(working), context(2 * working + 40)):
@@ -141,14 +156,12 @@ def _context_for(make: Maker, variance: mpf, digits: int) -> MPContext:
     raise AccuracyError("the integrand cancels beyond any reasonable precision")
 
 
-def _initial_panels(make: Maker, mp: MPContext, s: mpf, breaks: list[mpf]) -> list[tuple[mpf, mpf]]:
-    """Cut at the breakpoints, and then until no inner argument changes much on a panel, so that no bump is missed."""
-    rough, nodes = context(25), (1 - _INSET, *_chebyshev(12, 64)[0], _INSET)
+def _initial_panels(make: Maker, mp: MPContext, s: mpf, breaks: list[mpf], pending: list[Span]) -> list[Span]:
+    """Cut until no inner argument changes much on a panel, so that no bump is missed."""
+    rough = context(25)
+    nodes = [rough.mpf(t) for t in (1 - _INSET, *(math.cos(math.pi * k / 48) ** 2 for k in range(1, 24, 2)), _INSET)]
     pieces = {each: make(each).pieces for each in (rough, mp)}
-    reach = max([_HALF_GRID[-1], *(2 * abs(z) for z in breaks)])
-    edges = {mp.zero, *breaks, *(side * mp.mpf(z) for z in (*_HALF_GRID, reach) for side in (-1, 1))}
-    pending = list(pairwise(sorted(edges)))
-    panels: list[tuple[mpf, mpf]] = []
+    panels: list[Span] = []
     while pending:
         lo, hi = pending.pop()
         enough = rough if hi - lo > _WIDE * abs(lo) else mp
