@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 import mpmath
 import numpy as np
@@ -50,6 +51,7 @@ def fixed_point_checks(laws: Laws, parameters: Point, network: MeanField | None,
     def against(law: Formula, found: mpmath.mpf, more: Mapping[str, Fraction]) -> Pair:
         return Pair.of(found, integrated(law, {**at, **more}, digits), digits)
 
+    @cache
     def xi(distance: Fraction) -> mpmath.mpf:
         arguments = at | {"distance": distance}
         if is_closed:

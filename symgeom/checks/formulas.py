@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import mpmath
 import sympy as sp
@@ -15,7 +15,7 @@ from symgeom.checks.points import Site, Space
 from symgeom.checks.reference.functions import written_out
 from symgeom.checks.reference.values import Point, room, settled
 from symgeom.checks.report import Check
-from symgeom.errors import AccuracyError, UndefinedError
+from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.gaussian.language import Applied, At, Mean, Rate
 from symgeom.laws.formula import Formula
 
@@ -32,6 +32,8 @@ def formula_checks(formula: Formula, digits: int, name: str) -> Iterator[Check]:
         return Pair.of(formula.evalf(digits + 3, **site.given), settled(expr, site.at, digits), digits)
 
     def floats(site: Site) -> Pair:
+        with suppress(UndefinedError, ArgumentError):  # What float64 cannot compute needs no quadrature.
+            _float(formula, site)
         expected = settled(expr, site.at, max(digits, FLOAT_DIGITS) if formula.closed_form else FLOAT_DIGITS)
         pair = in_floats(formula, site, expected.value)
         return replace(pair, scale=max(pair.scale, abs(Pair.of(pair.found, expected, FLOAT_DIGITS).scale)))
@@ -53,11 +55,16 @@ def promised_digits(formula: Formula) -> int:
 
 def in_floats(formula: Formula, site: Site, expected: mpmath.mpf) -> Pair:
     """The float64 value beside another, on the scale on which its accuracy is promised."""
-    found = float(formula(**{name: float(value) for name, value in site.given.items()}))
+    found = _float(formula, site)
     pair = Pair(found, expected, max(abs(expected), sys.float_info.min / formula.plan.tolerance))
     if not formula.plan.signed or pair.agreeing(FLOAT_DIGITS) >= promised_digits(formula):
         return pair
     return Pair(found, expected, max(pair.scale, _size(formula.definition.expr, site.at)))
+
+
+@lru_cache(maxsize=1)
+def _float(formula: Formula, site: Site) -> float:
+    return float(formula(**{name: float(value) for name, value in site.given.items()}))
 
 
 def _size(expr: sp.Expr, at: Point) -> mpmath.mpf:
