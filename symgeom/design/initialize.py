@@ -17,6 +17,7 @@ from symgeom.networks.fixed.edge import critical_curve
 from symgeom.networks.fixed.survey import survey
 from symgeom.networks.inputs import MAX_DEPTH, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
+from symgeom.numerics.float64.floats import Array
 
 if TYPE_CHECKING:
     import torch
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="torch.nn.Module")
 # The choice is among round values of q: across the scales of φ, and at least so many decades each way from 1.
 _ROUND, _DECADES = (1, 1.5, 2, 3, 5, 7), 8
+# The search first ends at these powers of ten, all below the last.
+_EARLY_STOPS = (1, 3)
 # Finite layers scatter q, so a point should be stable at this many times more and less.
 _MARGIN = 2
 # Without a stable point, an error in q may grow by this factor through the whole network.
@@ -151,17 +154,37 @@ def initialize(phi: object, depth: int, activity: float = 1) -> Initialization:
 
 @np.errstate(all="ignore")
 def _chosen(laws: Laws, depth: int) -> tuple[float | None, bool]:
-    """The q on the edge whose nonlinearity best suits the depth, and whether it is stable. None if every q is fixed."""
-    layer = Layer(laws, NO_TABLES, strict=False)
+    """The q on the edge whose nonlinearity best suits the depth, and whether it is stable. None if every q is fixed.
+
+    A large q may be slow to integrate, so it is looked at only if it could be the best.
+    """
     small, large = sorted(survey(laws.chi1).decades.values())
-    powers = range(min(small, -_DECADES), max(large, _DECADES))
+    for stop in (*_EARLY_STOPS, max(large, _DECADES)):
+        try:
+            q, is_stable, cost = _best(laws, depth, range(min(small, -_DECADES), stop))
+        except (AccuracyError, UndefinedError):
+            if stop not in _EARLY_STOPS:
+                raise
+        else:
+            if cost < _pull(10.0**stop):
+                break
+    return q, is_stable
+
+
+def _pull(q: Array | float) -> Array:
+    return _PULL_TO_ONE * np.abs(np.arcsinh(np.log(q) / 2))
+
+
+def _best(laws: Laws, depth: int, powers: range) -> tuple[float | None, bool, float]:
+    """Within these decades; and its cost, which is infinite if any point that is more stable would be taken first."""
+    layer = Layer(laws, NO_TABLES, strict=False)
     q = np.array([float(f"{digits}e{power}") for power in powers for digits in _ROUND])
     around = np.outer([1 / _MARGIN, 1, _MARGIN], q)
     gains, (_, activity, above) = layer.gain(around), layer.activity(around)
     slopes, gain = np.abs(layer.activity_rate(around)) / gains, gains[1]
     bias_share = 1 - activity / gain / q
     if (np.abs(bias_share) < _ROUNDING).all():
-        return None, True
+        return None, True, math.inf
     first, fourth = (layer.one_point(laws.formula(f"E[phi'(u)^{power}]"), q) for power in (1, 4))
     # A slope of 1 at q may hide a runaway from a little further up.
     drift = np.maximum(slopes[1], (above - activity) / gain / ((_MARGIN - 1) * q))
@@ -182,7 +205,7 @@ def _chosen(laws: Laws, depth: int) -> tuple[float | None, bool]:
             f"1e{powers.stop}, {' or '.join(faults)}. `tailor` can shift and scale it so that one does"
         )
     nonlinearity, aim = np.maximum(1 - first**2 / gain, _ROUNDING), min(_NONLINEARITY / depth, _MOST_NONLINEAR)
-    cost = np.abs(np.log(nonlinearity / aim)) + _PULL_TO_ONE * np.abs(np.arcsinh(np.log(q) / 2))
+    cost = np.abs(np.log(nonlinearity / aim)) + _pull(q)
     is_stable = slopes < 1 - _ROUNDING
     best = np.lexsort([cost, ~is_stable.all(axis=0), ~is_stable[1], ~is_good])[0]
-    return float(q[best]), bool(is_stable[1, best])
+    return float(q[best]), bool(is_stable[1, best]), cost[best] if is_stable[:, best].all() else math.inf
