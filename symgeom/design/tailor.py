@@ -12,8 +12,9 @@ from symgeom.activation.cases import Case
 from symgeom.activation.pieces import decompose
 from symgeom.activation.reading.reader import Activation, exact_number, rebuilt
 from symgeom.arguments import whole
+from symgeom.checks.reference.values import integrated
 from symgeom.codegen.activation import activation_code
-from symgeom.design.refinement import settled
+from symgeom.design.refinement import FLOAT_DIGITS, settled
 from symgeom.design.search import Search, holding
 from symgeom.design.shifted import SHIFTED, Shifted
 from symgeom.design.solve import Root, solve
@@ -31,7 +32,10 @@ MAX_DEPTH = 10_000
 # Each target's default, and the open range in which it must lie.
 _TARGETS = {"slope": ("1.5", 1, math.inf), "curvature": ("0.3", 0, math.inf), "overlap": ("0.9", 0, 1)}
 
-_LEAKY = "max(x, a*x)"
+# Unlike max(x, a*x), this has no cases in a.
+_LEAKY = "leaky_relu(x, a)"
+# They leave those of float64 to the small move of one layer.
+_LEAKY_DIGITS = 25
 _UNIT = ("d = -E[phi(u)]", "s = 1/sqrt(Var[phi(u)])")
 # The starts. A deep network needs a nearly linear φ̂, so the small shifts are tried first, at a small scale.
 _NEAR_SHIFTS = np.sinh(np.linspace(-2.5, 2.5, 32)) / 6
@@ -146,7 +150,7 @@ def tailor(
     aim = f"Through {layers} layers the variance stays 1, and the overlap map {fate.format(float(value))}."
     if is_leaky:
         root = _leaky_by_dks(layers, value) if method == "dks" else _leaky_by_tat(layers, value)
-        leaky = derive(_LEAKY).bind({"a": root["a"]}).activation
+        leaky = derive("max(x, a*x)").bind({"a": root["a"]}).activation
         return Tailored(leaky, method, aim, 1.0, 0.0, root.get("d", 0.0), root["s"], root["a"])
     target = value ** sp.Rational(1, layers) - 1 if method == "dks" else value / layers
     # A constant term only moves the output's shift, and in the search it would drown the digits of the rest.
@@ -223,10 +227,10 @@ def _leaky_by_dks(depth: int, slope: sp.Expr) -> Root:
     return solve(_LEAKY, conditions, q=1, gain=gain, assume="-1 < a < 1", start={"a": 0.5, "d": -0.2, "s": 1.3})[0]
 
 
-def _leaky_by_tat(depth: int, overlap: sp.Expr) -> Root:
-    """The slope is found through all the layers, and then confirmed as a root of the last."""
-    mp = context(25)
-    psi = numeric(derive(_LEAKY, assume="-1 < a < 1").psi.expr, (parameter("a"), c), mp)
+def _leaky_by_tat(depth: int, overlap: sp.Expr) -> dict[str, float]:
+    """The slope is found through all the layers, and the last layer is then confirmed by quadrature."""
+    mp, laws = context(_LEAKY_DIGITS + 5), derive(_LEAKY)
+    psi = numeric(laws.psi.expr, (parameter("a"), c), mp)
     goal = mp.convert(overlap.evalf(mp.dps))
 
     def reached(slope: mpmath.mpf, layers: int = depth) -> mpmath.mpf:
@@ -238,6 +242,10 @@ def _leaky_by_tat(depth: int, overlap: sp.Expr) -> Root:
             f"in {depth} layers; ask for a lower overlap"
         )
     slope = mp.root_between(lambda slope: reached(slope) - goal, mp.zero, mp.one)
-    at = {"q": 1, "c": str(reached(slope, depth - 1)), "goal": overlap}
-    start = {"a": float(slope), "s": 1}
-    return solve(_LEAKY, "psi = goal, s^2*chi0 = 1", assume="-1 < a < 1, s > 0", start=start, digits=None, **at)[0]
+    before = reached(slope, depth - 1)
+    square, product = (
+        integrated(laws.kernel, {"q": 1, "c": at, "a": slope}, _LEAKY_DIGITS).value for at in (1, before)
+    )
+    if abs(product / square - goal) > (goal - before) / 10**FLOAT_DIGITS:
+        raise AccuracyError("the independent quadrature does not confirm the negative slope")
+    return {"a": float(slope), "s": float(1 / mp.sqrt(square))}

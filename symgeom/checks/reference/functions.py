@@ -37,7 +37,7 @@ class Function:
         self.expr, self._digits, self.smooth = expr, digits, written_out(expr)
         self.splits = splits_of(expr)
         hints = {hint for part in _unprimed(expr) for hint in _hints(part)}
-        self._hints = sorted(hints, key=sp.default_sort_key)
+        self._hints = tuple(sorted(hints, key=sp.default_sort_key))
         # A delta needs a linear argument: the language refuses any other.
         self._nodes = [node for node in set(outermost(expr, Applied)) if _rate(node) is not None]
         self._jump = cache(self._found_jump)
@@ -47,12 +47,9 @@ class Function:
         """Of its real part ("re"), or its imaginary part ("im"). Only a function with i in it may be complex."""
 
         def make(mp: mpmath.MPContext) -> Integrand:
-            whole, inner = (
-                numeric(self.smooth, (x,), _Remembering(mp)),
-                [numeric(hint, (x,), mp) for hint in self._hints],
-            )
+            whole, inner = numeric(self.smooth, (x,), _Remembering(mp)), _levels(self._hints, mp)
             taken = getattr(mp, part) if self.expr.has(sp.I) else mp.convert
-            piece = Piece(lambda at: taken(whole(at)), lambda at: [mp.re(hint(at)) for hint in inner])
+            piece = Piece(lambda at: taken(whole(at)), inner)
             breaks = [_number(split, mp) for split in self.splits]
             deltas = [(_number(place, mp), order, taken(weight)) for place, order, weight in self.deltas]
             return Integrand([piece] * (len(breaks) + 1), breaks, deltas)
@@ -172,6 +169,13 @@ class _Remembering:
 @lru_cache(maxsize=2**14)
 def _remembered(mp: mpmath.MPContext, name: str, argument: mpmath.mpf) -> mpmath.mpf:
     return getattr(mp, name)(argument)
+
+
+@lru_cache(maxsize=16)
+def _levels(hints: tuple[sp.Expr, ...], mp: mpmath.MPContext) -> Callable[[mpmath.mpf], list[mpmath.mpf]]:
+    """The inner arguments, which the means of one activation share."""
+    functions = [numeric(hint, (x,), mp) for hint in hints]
+    return lru_cache(maxsize=2**12)(lambda at: [mp.re(f(at)) for f in functions])
 
 
 def _fade(n: int) -> list[tuple[int, int]]:
