@@ -93,6 +93,7 @@ def _with_one_root(factors: list[sp.Expr]) -> sp.Expr:
     return sp.Mul(*(f for f in factors if f not in roots), plain_sqrt(radicand) if roots else 1)
 
 
+@lru_cache(maxsize=4096)
 def for_close_inputs(expr: sp.Expr) -> sp.Expr:
     """The same value in terms of 1 ∓ c and q1 − q2, which keep their digits where c nears ±1 and q2 nears q1."""
     if expr.is_Atom or not expr.has(c):
