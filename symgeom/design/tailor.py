@@ -1,6 +1,7 @@
 """An activation shifted and scaled for a deep plain network: to unit variance, by DKS, or by TAT."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
@@ -17,7 +18,7 @@ from symgeom.codegen.activation import activation_code
 from symgeom.design.refinement import FLOAT_DIGITS, settled
 from symgeom.design.search import Search, holding
 from symgeom.design.shifted import SHIFTED, Shifted
-from symgeom.design.solve import Root, solve
+from symgeom.design.solve import solve
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.gaussian.language import Mean
@@ -132,9 +133,9 @@ def tailor(
         _target({**given, "depth": depth}, None, method)
         if laws.chi0(q=1) == math.inf:
             raise UndefinedError("unit does not apply: for a standard normal input, the variance is infinite")
-        [root] = solve(laws, _UNIT, q=1, start={"d": 0, "s": 1})
+        [unit] = solve(laws, _UNIT, q=1, start={"d": 0, "s": 1})
         aim = "For a standard normal input, its output has mean 0 and variance 1."
-        return Tailored(laws.activation, method, aim, output_shift=root["d"], output_scale=root["s"])
+        return Tailored(laws.activation, method, aim, output_shift=unit["d"], output_scale=unit["s"])
     layers = whole(depth, f"the depth that {method} needs", 1, MAX_DEPTH)
     slopes = [piece / x for piece in shape.pieces]
     is_homogeneous = set(shape.breaks) <= {0} and not any(ratio.has(x) for ratio in slopes)
@@ -221,7 +222,7 @@ def _shaped(laws: Laws, method: str, target: sp.Expr) -> list[float]:
     )
 
 
-def _leaky_by_dks(depth: int, slope: sp.Expr) -> Root:
+def _leaky_by_dks(depth: int, slope: sp.Expr) -> Mapping[str, float]:
     """Without a shift of the input, the condition on the variance's slope follows from the others."""
     conditions, gain = [*_UNIT, "s^2*E[phi'(u)^2] = gain"], slope ** sp.Rational(1, depth)
     return solve(_LEAKY, conditions, q=1, gain=gain, assume="-1 < a < 1", start={"a": 0.5, "d": -0.2, "s": 1.3})[0]
