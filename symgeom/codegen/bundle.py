@@ -78,7 +78,9 @@ def _module(path: str) -> _Module:
 def _defined(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return [node.name]
-    return [name.id for name in _names(node) if isinstance(name.ctx, ast.Store) and name.id not in _local(node)]
+    stored = [name.id for name in _names(node) if isinstance(name.ctx, ast.Store)]
+    local = _local(node) if stored else ()
+    return [name for name in stored if name not in local]
 
 
 def _names(node: ast.AST) -> Iterator[ast.Name]:
@@ -91,8 +93,13 @@ def _local(node: ast.stmt) -> set[str]:
     return {name.id for loop in loops for name in _names(loop.target)}
 
 
-def _global_names(node: ast.AST, hidden: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
+@cache
+def _global_names(node: ast.stmt) -> list[ast.Name]:
     """The places at which a statement means a name of its module, and not a function's own variable."""
+    return list(_unhidden(node, frozenset()))
+
+
+def _unhidden(node: ast.AST, hidden: frozenset[str]) -> Iterator[ast.Name]:
     if isinstance(node, ast.Name) and node.id not in hidden:
         yield node
     own, body = hidden, list[ast.AST]()
@@ -101,7 +108,7 @@ def _global_names(node: ast.AST, hidden: frozenset[str] = frozenset()) -> Iterat
         own |= {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
         own |= {name for statement in body if isinstance(statement, ast.stmt) for name in _defined(statement)}
     for child in ast.iter_child_nodes(node):
-        yield from _global_names(child, own if child in body else hidden)
+        yield from _unhidden(child, own if child in body else hidden)
 
 
 def _methods(node: ast.stmt) -> list[ast.FunctionDef]:

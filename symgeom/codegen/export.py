@@ -16,7 +16,7 @@ from symgeom.codegen.bundle import bundle
 from symgeom.codegen.generator import LINE_LENGTH, Generator, docstring_text
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.python import python_name
-from symgeom.codegen.survey import REACHES, Form, surveyed
+from symgeom.codegen.survey import WIDEST, Form, can_be_surveyed, surveyed
 from symgeom.codegen.targets import function_name
 from symgeom.errors import ArgumentError
 from symgeom.symbols import ARGUMENTS
@@ -115,7 +115,7 @@ def _plain(generator: Generator, plans: Sequence[Plan]) -> _Text | None:
     forms = []
     for plan in plans:
         form = surveyed(plan, plan.tolerance / 2)
-        if form is None or form.reach < max(REACHES) or not form.holds_at_zero:
+        if form is None or form.reach < WIDEST or not form.holds_at_zero:
             return None
         forms.append(form)
     for plan, form in zip(plans, forms, strict=True):
@@ -131,7 +131,11 @@ def _plain(generator: Generator, plans: Sequence[Plan]) -> _Text | None:
 def _traced(generator: Generator, families: Sequence[Family], target: str) -> _Text:
     plans = {(family[()].name, *order): plan for family in families for order, plan in family.items()}
     plans = {key: plan for key, plan in sorted(plans.items(), key=lambda item: len(item[0]) > 1) if plan.has_values}
-    forms = {key: form for key in plans if (form := _traced_form(plans, key))}
+    forms: dict[tuple[str, ...], Form] = {}
+    reaches: dict[str, float] = {}  # A law has the least reach of its forms, so none needs more.
+    for key in plans:
+        if form := _traced_form(plans, key, reaches.get(key[0], WIDEST)):
+            forms[key], reaches[key[0]] = form, form.reach
     helped = {key[0] for key in plans if not _suffices(forms.get(key), is_derivative=len(key) > 1)}
     zeros = [key for key, form in forms.items() if form.choices == ((sp.true, 0),)]
     table = {
@@ -143,7 +147,7 @@ def _traced(generator: Generator, families: Sequence[Family], target: str) -> _T
     laws = []
     for family in families:
         plan, variables = family[()], " ".join(sorted({name for order in family for name in order}))
-        reach = min((form.reach for key, form in forms.items() if key[0] == plan.name), default=1)
+        reach = reaches.get(plan.name, 1)
         signatures = json.dumps(_signatures(plan))
         gap = " " if len(signatures) < LINE_LENGTH // 2 else "\n" + " " * 11
         host = ", _ON_HOST" * (plan.name in helped) + ", is_symmetric=True" * plan.symmetric
@@ -174,18 +178,19 @@ def _in_reading_order(functions: Sequence[str], plans: Sequence[Plan]) -> list[s
     return sorted(functions, key=lambda function: [re.match(p, function) is not None for p in patterns].index(True))
 
 
-def _traced_form(plans: Mapping[tuple[str, ...], Plan], key: tuple[str, ...]) -> Form | None:
+def _traced_form(plans: Mapping[tuple[str, ...], Plan], key: tuple[str, ...], enough: float) -> Form | None:
     """In a variance, the derivative of a closed form is often plainer than the closed form of a derivative."""
     plan, (name, *order) = plans[key], key
     if not order:
         return surveyed(plan, _TRACED_TOLERANCE)
     lower = plans.get((name, "c") if order.count("c") == 1 else (name,))
     variables = [ARGUMENTS.get(variable) for variable in order if variable != "c"]
-    is_plain = lower and lower.is_closed and len(lower.parts[-1].integrals) and variables and all(variables)
-    equal = lower.parts[-1].expr.diff(*variables) if lower and is_plain else plan.parts[-1].expr
+    equal = plan.parts[-1].expr
+    if lower and lower.is_closed and (last := lower.parts[-1]).integrals and variables and all(variables):
+        equal = last.expr.diff(*variables) if can_be_surveyed(last.expr) else equal
     # Where the formula itself is NaN at a point, its derivatives may as well be their limits.
     parts = [part for part in plan.parts if not (part.expr is sp.nan and isinstance(part.condition, sp.Eq))]
-    return surveyed(replace(plan, parts=tuple(parts)), _TRACED_TOLERANCE, equal)
+    return surveyed(replace(plan, parts=tuple(parts)), _TRACED_TOLERANCE, equal, enough)
 
 
 def _for_host(plan: Plan, key: tuple[str, ...]) -> Plan:

@@ -25,6 +25,7 @@ from symgeom.symbols import ARGUMENTS, c
 Point = dict[str, Array]
 # Each reach, and the exponents of the variances that it adds to the grid.
 REACHES = {1e2: (0.4, 1, 1.5, 2), 1e4: (3, 4), 1e8: (5, 6.5, 8), 1e50: (12, 20, 33, 50)}
+WIDEST = max(REACHES)
 # A formula may be 0/0 at a round variance, or where two are equal.
 _ROUND = (0.25, 0.5, 1, 2)
 _NEARLY_EQUAL = (1 + 1e-9, 1.001)
@@ -49,23 +50,21 @@ class Form:
     holds_at_zero: bool = True
 
 
-def surveyed(plan: Plan, tolerance: float, equal: sp.Expr | None = None) -> Form | None:
-    """The form with the widest reach, of the plan's expression or of one `equal` to it."""
+def surveyed(plan: Plan, tolerance: float, equal: sp.Expr | None = None, enough: float = WIDEST) -> Form | None:
+    """The form with the widest reach up to `enough`, of the plan's expression or of one `equal` to it."""
     *guards, part = plan.parts
     if part.condition != sp.true or plan.kind is Kind.INPUTS or plan.margins or not all(map(_is_point, guards)):
         return None
     ahead, best = tuple((guard.condition, guard.expr) for guard in guards), None
-    exprs = sorted(
-        filter(_can_be_surveyed, {part.expr, part.expr if equal is None else equal}), key=sp.default_sort_key
-    )
+    exprs = sorted(filter(can_be_surveyed, {part.expr, part.expr if equal is None else equal}), key=sp.default_sort_key)
     exprs.sort(key=sp.count_ops)
     if exprs and not exprs[0].has(*_COORDINATES):
-        return Form((*ahead, (sp.true, exprs[0])), max(REACHES))
+        return Form((*ahead, (sp.true, exprs[0])), enough)
     for choices in _candidates(exprs):
-        found = _Survey(plan, choices, ahead, tolerance).form()
+        found = _Survey(plan, choices, ahead, tolerance).form(enough)
         if found and (best is None or (found.reach, found.holds_at_zero) > (best.reach, best.holds_at_zero)):
             best = found
-        if best and best.reach == max(REACHES) and (best.holds_at_zero or equal is not None):
+        if best and best.reach == enough and (best.holds_at_zero or equal is not None):
             break
     return best and replace(best, choices=tuple((when, _with_erfc(expr)) for when, expr in best.choices))
 
@@ -74,7 +73,7 @@ def _is_point(guard: Part) -> bool:
     return isinstance(guard.condition, sp.Eq) and guard.condition.lhs in _COORDINATES and guard.condition.rhs.is_number
 
 
-def _can_be_surveyed(expr: sp.Expr) -> bool:
+def can_be_surveyed(expr: sp.Expr) -> bool:
     """A grid cannot try every value of a parameter, so any other symbol than a coordinate must be a plain factor."""
     factor, rest = expr.as_independent(*_COORDINATES, as_Add=False)
     others = expr.free_symbols - set(_COORDINATES)
@@ -147,12 +146,12 @@ class _Survey:
         functions = [[namespace[name] for name in pair] for pair in sides]
         self._guards, self._pieces = [when for when, _ in functions[: len(guards)]], functions[len(guards) :]
 
-    def form(self) -> Form | None:
+    def form(self, enough: float) -> Form | None:
         variances, reach = list(_ROUND), 0.0
         with np.errstate(all="ignore"):
             for ring, exponents in REACHES.items():
                 wider = variances + [10.0 ** (side * exponent) for exponent in exponents for side in (1, -1)]
-                if not self._holds(self._grid(wider, variances if reach else [])):
+                if ring > enough or not self._holds(self._grid(wider, variances if reach else [])):
                     break
                 variances, reach = wider, ring
             if not reach:
