@@ -107,6 +107,8 @@ class Means(Balls):
     def pair(self, make_f: Maker, make_g: Maker, q1: Array, q2: Array, one_minus_c: Array, one_plus_c: Array) -> Ball:
         """E[f(u)·g(v)]."""
         f, g = self.function(make_f), self.function(make_g)
+        if f is g and len(set(self.forecast.variances)) == 1:  # Then half the tables serve.
+            q1, q2 = np.minimum(q1, q2), np.maximum(q1, q2)
         variances, parity = [q1] if np.array_equal(q1, q2) else [q1, q2], g.integrand.parity
 
         def evaluate(at: Sequence[Array], theta: float, side: int, outer: bool) -> Array:

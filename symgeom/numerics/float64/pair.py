@@ -5,6 +5,7 @@ error of the mean relative to √(E f²·E g²), which is the accuracy that the 
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,7 @@ from symgeom.numerics.float64.profile import Profile
 
 _MAX_CELLS = 150_000  # which take some 25 MB for each array
 _MAX_SHARP_WORK = 2_000_000  # pairs of sharp edges, which take about a second
+_PANELS_TOGETHER = 1024
 _HOPELESS = 1e-9  # Profiles this far off are not worth correlating.
 _DEAD = 40  # Past exp(−this), the kernel adds nothing to a float.
 _NO_BLUR = 1e-18  # A narrower kernel moves no node.
@@ -41,7 +43,7 @@ def milliseconds(theta: float, profiles: int, pairs: int, edges: int = 30) -> tu
     """The rough cost of the rule on cells and of the rule along the diagonal."""
     angle = Angle(theta)
     cells = profiles * 24 / angle.cell
-    return (0.4 + 0.002 * cells if cells < _MAX_CELLS else math.inf), pairs * (0.5 + edges / 60) * (
+    return (0.4 + 0.002 * cells if cells < _MAX_CELLS else math.inf), min(pairs, profiles) * (0.5 + edges / 60) * (
         1 + 300 * angle.blur
     )
 
@@ -50,18 +52,18 @@ def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -
     """Value, error and scale, for every f with every g if `outer`, else for each f with its own g."""
     angle = Angle(theta)
     left, right = np.indices((len(fs), len(gs))) if outer else [np.arange(len(fs))] * 2
-    pairs = [(fs[i], gs[k]) for i, k in zip(left.flat, right.flat, strict=True)]
     f_norm, f_error, f_shift, f_blur = np.array([(f.norm, f.error, f.shift, f.blur) for f in fs]).T[:, left]
     g_norm, g_error, g_shift, g_blur = np.array([(g.norm, g.error, g.shift, g.blur) for g in gs]).T[:, right]
     scale = f_norm * g_norm
     error = f_norm * g_error + g_norm * f_error + 8 * EPS * scale
-    on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), len(pairs), len(gs[0].edges) ** 2 // 30)
+    on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), left.size, len(gs[0].edges) ** 2 // 30)
     if not np.any(error <= _HOPELESS * scale):
         value = np.full(left.shape, np.nan)
     elif on_cells < on_diagonal:
         value = _on_cells(fs, gs, angle, outer)
     else:
-        value = np.reshape([_along_diagonal(f, g, angle) for f, g in pairs], left.shape)
+        groups = [(fs, gs)] if outer else [([f], [g]) for f, g in zip(fs, gs, strict=True)]
+        value = np.reshape([_along_diagonal(*group, angle) for group in groups], left.shape)
         error = error + scale * np.sqrt(f_blur * g_blur)
     result = times_power_of_two(np.array([value, error, scale]), f_shift + g_shift)
     if fs[0].deltas or gs[0].deltas:  # The norm is infinite, so each delta adds the size of its own terms to the scale.
@@ -101,32 +103,41 @@ def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -
     return total / (2 * math.pi * angle.sin)
 
 
-def _along_diagonal(f: Profile, g: Profile, angle: Angle) -> float:
-    """For a narrow kernel: integrate f against the blurred g, with extra cuts where g is sharp."""
+def _along_diagonal(fs: list[Profile], gs: list[Profile], angle: Angle) -> Array:
+    """For a narrow kernel: integrate each f against each blurred g, with extra cuts where a g is sharp."""
     if angle.blur > _NO_BLUR:
-        f, g = f.coarsened(angle.blur), g.coarsened(angle.blur)
-    sharp, step = g.sharp_edges(angle.blur), 2.5 * angle.blur
-    if len(sharp) ** 2 > _MAX_SHARP_WORK and angle.blur > np.diff(sharp).min():
-        return math.nan
-    lattice = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step if angle.blur > _NO_BLUR else sharp[:0]
-    own = f.edges
-    edges = np.unique(
-        np.clip(np.concatenate([own, g.edges / angle.gain, np.divide(lattice, angle.gain)]), own[0], own[-1])
-    )
-    length = np.diff(edges)[:, None]
-    z = (edges[:-1, None] + length * NODES).ravel()
-    if angle.blur <= _NO_BLUR:
-        inner = g(z)
-    elif 1.3 * len(coarse := np.union1d(lattice, np.setdiff1d(g.edges, sharp))) < len(edges):
-        # Panels crowd at a singular point, but once blurred g is a polynomial between far fewer edges.
-        width = np.diff(coarse)[:, None]
-        values = g.blurred((coarse[:-1, None] + width * NODES).ravel(), angle.blur).reshape(-1, len(NODES))
-        panel = np.searchsorted(coarse, angle.gain * z).clip(1, len(width)) - 1
-        unit = 2 * (angle.gain * z - coarse[panel]) / width[panel, 0] - 1
-        inner = legendre.legval(unit.clip(-1, 1), (values @ TO_LEGENDRE)[panel].T, tensor=False) * (np.abs(unit) <= 1)
-    else:
-        inner = g.blurred(angle.gain * z, angle.blur)
-    return float(np.sum(f(z) * angle.weight(z) * inner * (length * WEIGHTS).ravel()))
+        fs, gs = ([profile.coarsened(angle.blur) for profile in side] for side in (fs, gs))
+    own = np.concatenate([f.edges for f in fs])
+    cuts, blurred = zip(*(_blurred(g, angle.blur, angle.gain * own.min(), angle.gain * own.max()) for g in gs), strict=True)
+    edges, total = np.union1d(own, np.concatenate(cuts) / angle.gain), np.zeros((len(fs), len(gs)))
+    for part in (edges[start : start + _PANELS_TOGETHER + 1] for start in range(0, len(edges) - 1, _PANELS_TOGETHER)):
+        length = np.diff(part)[:, None]
+        z = part[:-1, None] + length * NODES
+        outer = np.array([f(z) for f in fs]) * (angle.weight(z) * length * WEIGHTS)
+        total += np.tensordot(outer, [g(angle.gain * z) for g in blurred], ((1, 2), (1, 2)))
+    return total
+
+
+def _blurred(g: Profile, blur: float, lo: float, hi: float) -> tuple[Array, Callable[[Array], Array]]:
+    """Its edges between lo and hi, and the function. Panels crowd at a singular point, but once blurred far fewer do."""
+    if blur <= _NO_BLUR:
+        return g.edges.clip(lo, hi), g
+    sharp, step = g.sharp_edges(blur), 2.5 * blur
+    lattice = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step
+    edges = np.unique(np.r_[lo, hi, lattice, np.setdiff1d(g.edges, sharp)].clip(lo, hi))
+    if len(sharp) ** 2 > _MAX_SHARP_WORK and blur > np.diff(sharp).min():
+        return edges, lambda z: np.nan * z
+    width = np.diff(edges)
+    values = g.blurred((edges[:-1, None] + width[:, None] * NODES).ravel(), blur).reshape(-1, len(NODES))
+    series = (values @ TO_LEGENDRE).T
+
+    def interpolated(z: Array) -> Array:
+        """Each row lies between two edges."""
+        panel = np.searchsorted(edges, z[:, len(NODES) // 2]).clip(1, len(width)) - 1
+        unit = 2 * (np.ascontiguousarray(z.T) - edges[panel]) / width[panel] - 1
+        return legendre.legval(unit.clip(-1, 1), series[:, panel], tensor=False).T
+
+    return edges, interpolated
 
 
 def _spikes(fs: list[Profile], gs: list[Profile], left: Array, right: Array, angle: Angle) -> Array:

@@ -17,6 +17,8 @@ REACH = 8.6
 _WINDOW = np.linspace(-REACH, REACH, 5)
 # These bound the memory of one profile.
 _KEPT_WIDTHS, _KEPT_WEIGHTS, _WINDOWS_TOGETHER = 12, 50_000, 200_000
+# From the weights on two cells to those on their union.
+_FROM_HALVES = legendre.legvander(np.r_[NODES - 1, NODES], ORDER - 1) @ TO_LEGENDRE.T
 _FELT = 1e-33  # A panel with less of the squared norm changes no digit of a mean.
 _SLIVER = 1e-15  # A narrower panel is taken as constant, or its powers would overflow.
 _UNSEEN, _CROWD = 1024, 8  # A Gaussian is a cubic on such a part of its width; and so many panels are worth merging.
@@ -37,7 +39,7 @@ class Profile:
     blur: float  # the relative error that rounding z causes at narrow features
     detail: float  # the width of the narrowest panel on which the function really changes
     side: int = 1
-    _cells: dict[float, tuple[int, Array]] = field(default_factory=dict)
+    _cells: dict[float, tuple[int, Array]] = field(default_factory=dict)  # of the curve, which both sides share
 
     def __call__(self, z: Array) -> Array:
         values = self.curve(self.side * z)
@@ -50,7 +52,7 @@ class Profile:
 
     def mirrored(self) -> "Profile":
         deltas = [(-z, order, weight * (-1) ** order) for z, order, weight in self.deltas]
-        return replace(self, kinks=-self.kinks, deltas=deltas, side=-self.side, _cells={})
+        return replace(self, kinks=-self.kinks, deltas=deltas, side=-self.side)
 
     def coarsened(self, blur: float) -> "Profile":
         """As a Gaussian of this width sees it: a crowd of far narrower panels is one cubic with the same moments."""
@@ -81,25 +83,32 @@ class Profile:
 
         Returns the number of the first cell too. Kinks, spikes and oscillations inside a cell all drop out here.
         """
-        if width not in self._cells:
-            edges = self.edges / width
-            first, last = math.floor(edges[0]), math.ceil(edges[-1])
-            weights = self((np.arange(first, last)[:, None] + NODES) * width) * WEIGHTS
-            is_cut = np.zeros(last - first, bool)
-            is_cut[np.floor(edges[edges % 1 != 0]).astype(int) - first] = True
-            cut = np.flatnonzero(is_cut) + first
-            points = np.unique(np.concatenate([edges, cut, cut + 1]))
-            cell = np.floor(points[:-1]).astype(int)
-            is_inside = is_cut[np.minimum(cell, last - 1) - first]
-            lo, length, cell = points[:-1][is_inside], np.diff(points)[is_inside, None], cell[is_inside]
-            masses = self((lo[:, None] + length * NODES) * width) * length * WEIGHTS
-            basis = legendre.legvander(2 * ((lo - cell)[:, None] + length * NODES) - 1, ORDER - 1)
-            weights[is_cut] = 0
-            np.add.at(weights, cell - first, np.einsum("pn,pnk->pk", masses, basis) @ TO_LEGENDRE.T)
-            if len(self._cells) > _KEPT_WIDTHS or weights.size > _KEPT_WEIGHTS:
-                return first, weights * width
-            self._cells[width] = first, weights * width
-        return self._cells[width]
+        if self.side < 0:
+            first, weights = replace(self, side=1).cells(width)
+            return -first - len(weights), weights[::-1, ::-1]
+        if width in self._cells:
+            return self._cells[width]
+        first, weights = _merged(*self._cells[width / 2]) if width / 2 in self._cells else self._sampled(width)
+        if len(self._cells) <= _KEPT_WIDTHS and weights.size <= _KEPT_WEIGHTS:
+            self._cells[width] = first, weights
+        return first, weights
+
+    def _sampled(self, width: float) -> tuple[int, Array]:
+        edges = self.edges / width
+        first, last = math.floor(edges[0]), math.ceil(edges[-1])
+        weights = self((np.arange(first, last)[:, None] + NODES) * width) * WEIGHTS
+        is_cut = np.zeros(last - first, bool)
+        is_cut[np.floor(edges[edges % 1 != 0]).astype(int) - first] = True
+        cut = np.flatnonzero(is_cut) + first
+        points = np.unique(np.concatenate([edges, cut, cut + 1]))
+        cell = np.floor(points[:-1]).astype(int)
+        is_inside = is_cut[np.minimum(cell, last - 1) - first]
+        lo, length, cell = points[:-1][is_inside], np.diff(points)[is_inside, None], cell[is_inside]
+        masses = self((lo[:, None] + length * NODES) * width) * length * WEIGHTS
+        basis = legendre.legvander(2 * ((lo - cell)[:, None] + length * NODES) - 1, ORDER - 1)
+        weights[is_cut] = 0
+        np.add.at(weights, cell - first, np.einsum("pn,pnk->pk", masses, basis) @ TO_LEGENDRE.T)
+        return first, weights * width
 
     def blurred(self, centres: Array, blur: float) -> Array:
         """The mean of the function at centre + blur·ε, for a narrow Gaussian."""
@@ -128,6 +137,13 @@ class Profile:
         z = centre + blur * nodes
         z = np.where(z == centre, np.nextafter(z, nodes * np.inf), z)  # Stay on the right side of an edge.
         return row, nodes, self(z) * np.exp(-(nodes**2) / 2) * length * WEIGHTS / math.sqrt(2 * math.pi)
+
+
+def _merged(first: int, weights: Array) -> tuple[int, Array]:
+    """For cells of twice the width."""
+    padded = np.zeros((len(weights) + first % 2 + (first + len(weights)) % 2, ORDER))
+    padded[first % 2 :][: len(weights)] = weights
+    return first // 2, padded.reshape(-1, 2 * ORDER) @ _FROM_HALVES
 
 
 def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
