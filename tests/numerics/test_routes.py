@@ -127,3 +127,11 @@ def test_a_narrow_gaussian_is_right_where_wider_ones_overflow_diverge_or_are_too
     exact = [gaussian_mean(lambda u: f(u) ** 2, each, kinks) for each in q]
     chi0 = sg.derive(text).chi0
     assert [*chi0(q=q), chi0(q=0.1)] == near([*exact, exact[-1]], rel=1e-9)
+
+
+@pytest.mark.parametrize("text", ["tanh(30*x)", "atan(x)*(x > 1/2)"])
+def test_a_grid_of_variances_at_a_small_angle(text):
+    laws, q = sg.derive(text), np.geomspace(1, 1.5, 40)
+    found = laws.kernel(q1=q[:, None], q2=q, c=1 - 1e-7)
+    for i, k in [(3, 3), (30, 7)]:
+        assert found[i, k] == near(float(laws.kernel.evalf(16, q1=q[i], q2=q[k], c=1 - 1e-7)), rel=1e-12)

@@ -15,12 +15,13 @@ from scipy import special
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, FLOOR, Array
 from symgeom.numerics.float64.mesh import NODES, TO_LEGENDRE, WEIGHTS
-from symgeom.numerics.float64.profile import Profile
+from symgeom.numerics.float64.profile import Profile, convolved
 
 _MAX_CELLS = 150_000  # which take some 25 MB for each array
-_MAX_SHARP_WORK = 2_000_000  # pairs of sharp edges, which take about a second
+_MAX_BLURRED = 500_000  # panels, which take 80 MB
 _PANELS_TOGETHER = 1024
 _HOPELESS = 1e-9  # Profiles this far off are not worth correlating.
+_HARMLESS = 1e-14  # Along the diagonal, rounding z under a narrow feature may cost more than this.
 _DEAD = 40  # Past exp(−this), the kernel adds nothing to a float.
 _NO_BLUR = 1e-18  # A narrower kernel moves no node.
 
@@ -41,11 +42,9 @@ class Angle:
 
 def milliseconds(theta: float, profiles: int, pairs: int, edges: int = 30) -> tuple[float, float]:
     """The rough cost of the rule on cells and of the rule along the diagonal."""
-    angle = Angle(theta)
-    cells = profiles * 24 / angle.cell
-    return (0.4 + 0.002 * cells if cells < _MAX_CELLS else math.inf), min(pairs, profiles) * (0.5 + edges / 60) * (
-        1 + 300 * angle.blur
-    )
+    cells = profiles * 24 / Angle(theta).cell
+    on_cells = 0.2 + 0.15 * profiles + 0.0007 * cells if cells < _MAX_CELLS else math.inf
+    return on_cells, profiles * (0.3 + edges / 340) + pairs * edges / 500
 
 
 def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -> Array:
@@ -54,17 +53,17 @@ def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -
     left, right = np.indices((len(fs), len(gs))) if outer else [np.arange(len(fs))] * 2
     f_norm, f_error, f_shift, f_blur = np.array([(f.norm, f.error, f.shift, f.blur) for f in fs]).T[:, left]
     g_norm, g_error, g_shift, g_blur = np.array([(g.norm, g.error, g.shift, g.blur) for g in gs]).T[:, right]
-    scale = f_norm * g_norm
+    scale, rounding = f_norm * g_norm, np.sqrt(f_blur * g_blur)
     error = f_norm * g_error + g_norm * f_error + 8 * EPS * scale
-    on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), left.size, len(gs[0].edges) ** 2 // 30)
+    on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), left.size, len(gs[0].edges))
     if not np.any(error <= _HOPELESS * scale):
         value = np.full(left.shape, np.nan)
-    elif on_cells < on_diagonal:
+    elif on_cells < (on_diagonal if rounding.max() < _HARMLESS else math.inf):
         value = _on_cells(fs, gs, angle, outer)
     else:
         groups = [(fs, gs)] if outer else [([f], [g]) for f, g in zip(fs, gs, strict=True)]
         value = np.reshape([_along_diagonal(*group, angle) for group in groups], left.shape)
-        error = error + scale * np.sqrt(f_blur * g_blur)
+        error = error + scale * rounding
     result = times_power_of_two(np.array([value, error, scale]), f_shift + g_shift)
     if fs[0].deltas or gs[0].deltas:  # The norm is infinite, so each delta adds the size of its own terms to the scale.
         spikes = _spikes(fs, gs, left.ravel(), right.ravel(), angle).reshape(result.shape)
@@ -81,35 +80,30 @@ def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -
     first = min(start for start, _ in parts.values())
     count = max(start + len(weights) for start, weights in parts.values()) - first
     envelope = np.exp(-((math.tan(angle.theta / 2) * h * (first + np.arange(count)[:, None] + NODES)) ** 2) / 4)
-
-    def stacked(side: list[Profile]) -> Array:
-        stack = np.zeros((count, len(side), len(NODES)))
-        for index, profile in enumerate(side):
-            start, weights = parts[id(profile)]
-            stack[start - first : start - first + len(weights), index] = weights
-        return stack * envelope[:, None]
-
-    a, b = stacked(fs), stacked(gs)
     kappa = angle.cos * (h / angle.sin) ** 2 / 2
     band = min(count - 1, math.ceil(math.sqrt(_DEAD / max(kappa, EPS))))
-    smoothed = np.zeros_like(b)
-    for offset in range(-band, band + 1):
-        kernel = np.exp(-kappa * (offset + (NODES - NODES[:, None])) ** 2)
-        source = b[max(0, -offset) : count - max(0, offset)]
-        smoothed[max(0, offset) : count - max(0, -offset)] += (source.reshape(-1, len(NODES)) @ kernel).reshape(
-            source.shape
-        )
-    total = np.tensordot(a, smoothed, ((0, 2), (0, 2))) if outer else (a * smoothed).sum(axis=2).T.copy().sum(axis=1)
-    return total / (2 * math.pi * angle.sin)
+
+    def stacked(side: list[Profile]) -> Array:
+        """With empty cells after each, which keep it from the next."""
+        stack = np.zeros((len(side), count + band, len(NODES)))
+        for row, (start, weights) in zip(stack, (parts[id(profile)] for profile in side), strict=True):
+            cells = slice(start - first, start - first + len(weights))
+            np.multiply(weights, envelope[cells], out=row[cells])
+        return stack.reshape(len(side), -1)
+
+    a, b = stacked(fs), convolved(stacked(gs), kappa, band).reshape(len(gs), -1)
+    return (a @ b.T if outer else (a * b).sum(axis=1)) / (2 * math.pi * angle.sin)
 
 
 def _along_diagonal(fs: list[Profile], gs: list[Profile], angle: Angle) -> Array:
-    """For a narrow kernel: integrate each f against each blurred g, with extra cuts where a g is sharp."""
-    if angle.blur > _NO_BLUR:
-        fs, gs = ([profile.coarsened(angle.blur) for profile in side] for side in (fs, gs))
-    own = np.concatenate([f.edges for f in fs])
-    cuts, blurred = zip(*(_blurred(g, angle.blur, angle.gain * own.min(), angle.gain * own.max()) for g in gs), strict=True)
-    edges, total = np.union1d(own, np.concatenate(cuts) / angle.gain), np.zeros((len(fs), len(gs)))
+    """For a narrow kernel: integrate each f against each blurred g, between the edges of them all."""
+    cuts, blurred = list[Array](), list[Callable[[Array], Array]]()
+    for edges, function in (_blurred(g, angle) for g in gs):
+        cuts, blurred = [*cuts, edges], [*blurred, function]
+        if sum(map(len, cuts)) > _MAX_BLURRED:
+            return np.full((len(fs), len(gs)), np.nan)
+    own, total = np.concatenate([f.edges for f in fs]), np.zeros((len(fs), len(gs)))
+    edges = np.union1d(own, np.clip(np.concatenate(cuts) / angle.gain, own.min(), own.max()))
     for part in (edges[start : start + _PANELS_TOGETHER + 1] for start in range(0, len(edges) - 1, _PANELS_TOGETHER)):
         length = np.diff(part)[:, None]
         z = part[:-1, None] + length * NODES
@@ -118,24 +112,18 @@ def _along_diagonal(fs: list[Profile], gs: list[Profile], angle: Angle) -> Array
     return total
 
 
-def _blurred(g: Profile, blur: float, lo: float, hi: float) -> tuple[Array, Callable[[Array], Array]]:
-    """Its edges between lo and hi, and the function. Panels crowd at a singular point, but once blurred far fewer do."""
-    if blur <= _NO_BLUR:
-        return g.edges.clip(lo, hi), g
-    sharp, step = g.sharp_edges(blur), 2.5 * blur
-    lattice = (np.rint(sharp / step)[:, None] + np.arange(-4, 5)).ravel() * step
-    edges = np.unique(np.r_[lo, hi, lattice, np.setdiff1d(g.edges, sharp)].clip(lo, hi))
-    if len(sharp) ** 2 > _MAX_SHARP_WORK and blur > np.diff(sharp).min():
-        return edges, lambda z: np.nan * z
-    width = np.diff(edges)
-    values = g.blurred((edges[:-1, None] + width[:, None] * NODES).ravel(), blur).reshape(-1, len(NODES))
-    series = (values @ TO_LEGENDRE).T
+def _blurred(g: Profile, angle: Angle) -> tuple[Array, Callable[[Array], Array]]:
+    """Its edges, and its values on rows that each lie between two of them."""
+    if angle.blur <= _NO_BLUR:
+        return g.edges, g
+    edges, values = g.blurred(angle.blur, angle.cell)
+    series, width = (values @ TO_LEGENDRE).T, np.diff(edges)
 
     def interpolated(z: Array) -> Array:
-        """Each row lies between two edges."""
         panel = np.searchsorted(edges, z[:, len(NODES) // 2]).clip(1, len(width)) - 1
         unit = 2 * (np.ascontiguousarray(z.T) - edges[panel]) / width[panel] - 1
-        return legendre.legval(unit.clip(-1, 1), series[:, panel], tensor=False).T
+        is_inside = np.abs(unit[len(NODES) // 2]) <= 1
+        return legendre.legval(unit.clip(-1, 1), series[:, panel] * is_inside, tensor=False).T
 
     return edges, interpolated
 

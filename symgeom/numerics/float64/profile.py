@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import hermite_e, legendre
 from scipy.interpolate import PPoly
 
@@ -16,12 +17,14 @@ _HERMITE_NODES, _HERMITE_WEIGHTS = hermite_e.hermegauss(ORDER // 2)
 REACH = 8.6
 _WINDOW = np.linspace(-REACH, REACH, 5)
 # These bound the memory of one profile.
-_KEPT_WIDTHS, _KEPT_WEIGHTS, _WINDOWS_TOGETHER = 12, 50_000, 200_000
+_KEPT_WIDTHS, _KEPT_WEIGHTS = 12, 50_000
+_WINDOWS_TOGETHER = 256  # which fit the cache
+_MOST_CELLS = 2.0**50  # from 0. Further out, a cell is lost in the rounding of its place, and so is the blur.
+_BARYCENTRIC, _OFF_A_NODE = 1 / (NODES[:, None] - NODES + np.eye(ORDER)).prod(axis=1), 1e-100
 # From the weights on two cells to those on their union.
 _FROM_HALVES = legendre.legvander(np.r_[NODES - 1, NODES], ORDER - 1) @ TO_LEGENDRE.T
 _FELT = 1e-33  # A panel with less of the squared norm changes no digit of a mean.
 _SLIVER = 1e-15  # A narrower panel is taken as constant, or its powers would overflow.
-_UNSEEN, _CROWD = 1024, 8  # A Gaussian is a cubic on such a part of its width; and so many panels are worth merging.
 _DETAIL_DEGREE, _DETAIL = 12, 1e-14  # The function really changes where that coefficient is above this rounding noise.
 
 
@@ -54,30 +57,6 @@ class Profile:
         deltas = [(-z, order, weight * (-1) ** order) for z, order, weight in self.deltas]
         return replace(self, kinks=-self.kinks, deltas=deltas, side=-self.side)
 
-    def coarsened(self, blur: float) -> "Profile":
-        """As a Gaussian of this width sees it: a crowd of far narrower panels is one cubic with the same moments."""
-        x, cell = self.curve.x, 2.0 ** math.floor(math.log2(blur / _UNSEEN))
-        is_kept = np.r_[True, np.floor(x[:-2] / cell) != np.ceil(x[2:] / cell) - 1, True]
-        if is_kept.sum() > len(x) - _CROWD:
-            return self
-        edges, owner = x[is_kept], np.cumsum(is_kept)[:-1] - 1
-        is_merged, width = np.bincount(owner) > 1, np.diff(edges)
-        own, length = owner[is_merged[owner]], np.diff(x)[is_merged[owner], None]
-        z = x[:-1][is_merged[owner], None] + length * NODES
-        basis = legendre.legvander(2 * (z - edges[own, None]) / width[own, None] - 1, 3) * np.arange(1, 8, 2)
-        series = np.zeros((len(width), 4))
-        np.add.at(series, own, np.einsum("pn,pnk->pk", self.curve(z) * length * WEIGHTS, basis) / width[own, None])
-        series[width < _SLIVER, 1:] = 0
-        powers = self.curve.c[:, is_kept[:-1]] * ~is_merged
-        powers[-4:] += (series @ TO_POWERS[:4, :4] / np.maximum(width, _SLIVER)[:, None] ** np.arange(4)).T[::-1]
-        return replace(self, curve=PPoly.construct_fast(np.ascontiguousarray(powers), edges, False), _cells={})
-
-    def sharp_edges(self, blur: float) -> Array:
-        """The edges that a Gaussian of this width cannot take for smooth."""
-        edges = self.edges
-        is_narrow = np.diff(edges) < 2.5 * REACH * blur
-        return np.unique(np.concatenate([self.kinks, edges[:-1][is_narrow], edges[1:][is_narrow]]))
-
     def cells(self, width: float) -> tuple[int, Array]:
         """Weights at the nodes of equal cells that integrate the function against anything smooth on a cell.
 
@@ -88,38 +67,51 @@ class Profile:
             return -first - len(weights), weights[::-1, ::-1]
         if width in self._cells:
             return self._cells[width]
-        first, weights = _merged(*self._cells[width / 2]) if width / 2 in self._cells else self._sampled(width)
+        first, weights = _merged(*self._cells[width / 2]) if width / 2 in self._cells else self._all_cells(width)
         if len(self._cells) <= _KEPT_WIDTHS and weights.size <= _KEPT_WEIGHTS:
             self._cells[width] = first, weights
         return first, weights
 
-    def _sampled(self, width: float) -> tuple[int, Array]:
+    def _all_cells(self, width: float) -> tuple[int, Array]:
+        first, last = math.floor(self.edges[0] / width), math.ceil(self.edges[-1] / width)
+        return first, self._weights(np.arange(first, last), width)
+
+    def _weights(self, cells: Array, width: float) -> Array:
+        """Of the cells with these ascending numbers."""
         edges = self.edges / width
-        first, last = math.floor(edges[0]), math.ceil(edges[-1])
-        weights = self((np.arange(first, last)[:, None] + NODES) * width) * WEIGHTS
-        is_cut = np.zeros(last - first, bool)
-        is_cut[np.floor(edges[edges % 1 != 0]).astype(int) - first] = True
-        cut = np.flatnonzero(is_cut) + first
+        weights = self((cells[:, None] + NODES) * width) * WEIGHTS
+        cut = np.floor(edges[edges % 1 != 0])
+        cut = cut[_is_among(cut, cells)]
         points = np.unique(np.concatenate([edges, cut, cut + 1]))
-        cell = np.floor(points[:-1]).astype(int)
-        is_inside = is_cut[np.minimum(cell, last - 1) - first]
+        is_inside = _is_among(cell := np.floor(points[:-1]), cut)
         lo, length, cell = points[:-1][is_inside], np.diff(points)[is_inside, None], cell[is_inside]
         masses = self((lo[:, None] + length * NODES) * width) * length * WEIGHTS
-        basis = legendre.legvander(2 * ((lo - cell)[:, None] + length * NODES) - 1, ORDER - 1)
-        weights[is_cut] = 0
-        np.add.at(weights, cell - first, np.einsum("pn,pnk->pk", masses, basis) @ TO_LEGENDRE.T)
-        return first, weights * width
+        # Each mass is shared among the nodes of its cell by Lagrange's polynomials, in barycentric form.
+        inverses = 1 / (((lo - cell)[:, None] + length * NODES)[..., None] - NODES + _OFF_A_NODE)
+        shares = (masses / (inverses @ _BARYCENTRIC))[:, None] @ inverses * _BARYCENTRIC
+        weights[rows := np.searchsorted(cells, cell)] = 0
+        np.add.at(weights, rows, shares[:, 0])
+        return weights * width
 
-    def blurred(self, centres: Array, blur: float) -> Array:
-        """The mean of the function at centre + blur·ε, for a narrow Gaussian."""
-        sharp = self.sharp_edges(blur)
-        is_near = np.searchsorted(sharp, centres + REACH * blur) > np.searchsorted(sharp, centres - REACH * blur)
-        means = self(centres[:, None] + blur * _HERMITE_NODES) @ (_HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum())
-        near = np.flatnonzero(is_near)
-        for rows in np.array_split(near, 1 + len(near) * (4 + len(sharp)) // _WINDOWS_TOGETHER) if len(near) else []:
-            row, _, masses = self.window(centres[rows], blur)
-            means[rows] = np.bincount(row, masses.sum(axis=1), len(rows))
-        return means
+    def blurred(self, blur: float, width: float) -> tuple[Array, Array]:
+        """The mean of the function at z + blur·ε, for a narrow Gaussian: edges, and values at the nodes between them.
+
+        Kinks and narrow panels give way to cells of this width, so a crowd at a singular point is no more than a kink.
+        """
+        edges, band = self.edges, math.ceil(REACH * blur / width)
+        is_narrow, near = np.diff(edges) < 2.5 * REACH * blur, np.arange(-band, band + 1)
+        sharp = np.r_[self.kinks, edges[[0, -1]], edges[:-1][is_narrow], edges[1:][is_narrow]] / width
+        cells = np.unique(np.unique(np.floor(sharp[np.abs(sharp) < _MOST_CELLS]))[:, None] + near)
+        plain = edges[~_is_among(np.floor(edges / width), cells)]
+        edges = np.unique(np.r_[cells * width, (cells + 1) * width, plain])
+        values, is_cell = np.empty((len(edges) - 1, ORDER)), _is_among(edges[:-1] / width, cells)
+        centres = (edges[:-1, None] + np.diff(edges)[:, None] * NODES)[~is_cell]
+        values[~is_cell] = self(centres[..., None] + blur * _HERMITE_NODES) @ _HERMITE_WEIGHTS
+        if len(cells):
+            around = np.unique(cells[:, None] + near)
+            smooth = convolved(self._weights(around, width), (width / blur) ** 2 / 2, band)
+            values[is_cell] = smooth[np.searchsorted(around, cells)] / blur
+        return edges, values / math.sqrt(2 * math.pi)
 
     def window(self, centres: Array, blur: float) -> tuple[Array, Array, Array]:
         """A rule in ε for the function at centre + blur·ε, cut at every edge: each panel's row, nodes and masses."""
@@ -137,6 +129,19 @@ class Profile:
         z = centre + blur * nodes
         z = np.where(z == centre, np.nextafter(z, nodes * np.inf), z)  # Stay on the right side of an edge.
         return row, nodes, self(z) * np.exp(-(nodes**2) / 2) * length * WEIGHTS / math.sqrt(2 * math.pi)
+
+
+def convolved(weights: Array, rate: float, band: int) -> Array:
+    """At each node of consecutive cells, the sum of weight·exp(−rate·distance²) over the cells within `band` of it."""
+    kernel = np.exp(-rate * ((np.arange(-band, band + 1)[:, None] + NODES).reshape(-1, 1) - NODES) ** 2)
+    padding = np.zeros(band * ORDER)
+    windows = sliding_window_view(np.concatenate([padding, weights.ravel(), padding]), len(kernel))[::ORDER]
+    parts = (windows[start : start + _WINDOWS_TOGETHER] for start in range(0, len(windows), _WINDOWS_TOGETHER))
+    return np.vstack([np.ascontiguousarray(part) @ kernel for part in parts])
+
+
+def _is_among(values: Array, ascending: Array) -> Array:
+    return np.searchsorted(ascending, values, "right") > np.searchsorted(ascending, values)
 
 
 def _merged(first: int, weights: Array) -> tuple[int, Array]:
