@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 from support import EFFORT, gaussian_mean, near
 
 import symgeom as sg
@@ -135,3 +136,8 @@ def test_a_grid_of_variances_at_a_small_angle(text):
     found = laws.kernel(q1=q[:, None], q2=q, c=1 - 1e-7)
     for i, k in [(3, 3), (30, 7)]:
         assert found[i, k] == near(float(laws.kernel.evalf(16, q1=q[i], q2=q[k], c=1 - 1e-7)), rel=1e-12)
+
+
+def test_a_gate_of_an_exponential():
+    exact = gaussian_mean(lambda u: (u * special.ndtr(np.exp(u) - 1)) ** 2, 1.5)
+    assert sg.derive("x*Phi(exp(x) - 1)").chi0(q=1.5) == near(exact, rel=1e-10)

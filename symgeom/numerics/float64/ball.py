@@ -130,9 +130,9 @@ class Scaled(Ball):
     shift: Array
 
 
-def _argument(value: BallLike) -> Ball:
+def _argument(value: BallLike, ceiling: int = 990) -> Ball:
     """As the argument of a function, a huge value may saturate: whatever is done to it next saturates too."""
-    z = Ball.of(value).flat(ceiling=990)
+    z = Ball.of(value).flat(ceiling)
     is_vague = z.rad > _FIRST_ORDER * np.maximum(1, np.abs(z.mid))
     return Ball(z.mid, np.where(is_vague, np.inf, z.rad)) if np.count_nonzero(is_vague) else z
 
@@ -252,7 +252,7 @@ class Balls:
         return _choose(z.mid < -40, decay, ramp + self._log1p(decay))
 
     def Phi(self, value: BallLike) -> Ball:
-        z = _argument(value)
+        z = _argument(value, ceiling=490)  # It is squared.
         size = np.abs(z.mid)
         mills = special.erfcx(size / math.sqrt(2)) / 2
         tail = self.exp(z * z * -0.5) * Ball(mills, mills * (z.rad / np.maximum(size, 1) + 10 * EPS))
