@@ -78,18 +78,18 @@ def _of_mean(f: Distribution, end: int) -> Iterator[tuple[float, float]]:
     for side in (1,) if f.parity > 0 else (-1, 1):
         inner = sum(bool(place < 0) or (place == 0 and side > 0) for place in f.breaks)
         piece = f.pieces[inner] if end == SMALL else f.pieces[0 if side < 0 else -1]
-        for power, size in _powers(piece.xreplace({x: side * x}), end).items():
+        for power, size in _powers(piece, side, end).items():
             p = -end * float(power)
             half_moment = 2 ** (p / 2 - 1) * (math.gamma((p + 1) / 2) / math.gamma(0.5))
             yield float(power), size * half_moment * (1 + (f.parity > 0))
 
 
-def _powers(piece: sp.Expr, end: int) -> dict[sp.Rational, float]:
-    """For x > 0. Far out a wave is no power, but a wide Gaussian sees only its average."""
+def _powers(piece: sp.Expr, side: int, end: int) -> dict[sp.Rational, float]:
+    """On one side of 0. Far out a wave is no power, but a wide Gaussian sees only its average."""
     waves = {wave: sp.Dummy() for wave in piece.atoms(sp.sin, sp.cos) if end == LARGE and _is_linear(wave.args[0])}
     nodes = piece.atoms(sp.Function, sp.Pow) if waves else ()
     slots = {node: sp.Dummy(real=True) for node in nodes if node.has(x) and not node.xreplace(waves).has(x)}
-    found = taylor.powers(piece.xreplace(slots).xreplace({x: t**-end}), _ORDERS[end], exact=False)
+    found = taylor.powers(piece.xreplace(slots).xreplace({x: side * t**-end}), _ORDERS[end], exact=False)
     return {power: _average(size, slots) for power, size in found.items()}
 
 
