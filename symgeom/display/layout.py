@@ -1,5 +1,6 @@
 """How wide an expression is, where its lines may break, and which half of a symmetric sum need not be printed."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Container
@@ -38,8 +39,9 @@ def width(expr: sp.Basic) -> float:
     if style.is_opaque(expr):
         return _DIGIT * (len(style.in_digits(expr)) + 3 * isinstance(expr, Root))
     if expr.is_Add:
-        terms = style.ordered_terms(expr)
-        return width(terms[0]) + sum(GAP + width(term) - _LETTER * style.is_negative(term) for term in terms[1:])
+        minuses = sum(map(style.is_negative, expr.args))  # One that stands in a gap takes no more room.
+        gaps = len(expr.args) - 1
+        return math.fsum(map(width, expr.args)) + GAP * gaps - _LETTER * min(minuses, gaps)
     if expr.is_Mul or (expr.is_Pow and (expr.exp.is_negative or expr.exp == sp.S.Half)):
         negative, above, below, beside = style.as_stacked(*as_fraction(expr))
         return _LETTER * negative + max(_across(above), _across(below)) + _across(beside, 0) + 2 * _SPACE * bool(below)
