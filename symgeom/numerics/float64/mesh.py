@@ -35,6 +35,7 @@ _MAX_QUARTERINGS = 100
 _SHARES_OF_CUTS = np.array([[0, 2**-27, 0.5, 1 - 2**-27, 1], [0, 0.25, 0.5, 0.75, 1]]).T  # toward the ends, or even
 _FOLLOWED = 3  # the change in an inner argument that the nodes of a panel can follow
 _STEEP = 30  # bits gained from one node to the next
+_SATURATED = -(2.0**980)  # An exponent below this comes from a saturated argument, and its changes mean nothing.
 _CONVERGED = 1e-10  # A tail this small shows that the series falls quickly.
 _TARGET = 1e-15  # the share of the whole that one panel may get wrong
 _NARROWEST = 1e-13  # for its place: the nodes of a narrower panel would run together
@@ -160,7 +161,7 @@ class Mesher:
         # A node is rounded; under a sharp feature away from 0 that matters, so move each value back along its slope.
         values -= (values @ _TO_SLOPES) * ((u - lo[:, None] - offsets) / (hi - lo)[:, None])
         climbs = (weighted.shift[:, 1:] - weighted.shift[:, :-1]) * np.sign(hi)[:, None]
-        return values, noise, top, ((climbs > _STEEP) & (climbs < -NO_SIZE / 2)).any(axis=1)
+        return values, noise, top, ((climbs > _STEEP) & (climbs < -NO_SIZE / 2)).any(axis=1) & (top > _SATURATED)
 
     def _integrand(self, owner: Array) -> Integrand:
         return self._of_owners(owner) if self._of_owners else self.integrand
