@@ -119,9 +119,11 @@ def roots_of(
     digits = None if digits is None else check_digits(digits)
     system = System(read_problem(laws, conditions, given, assume))
     search = Search(system)
-    starts, searched = _starts(search, {} if start is None else start)
-    ends = search.walked(starts)
-    found = [end for end in holding(ends) if _is_inside(system, end)]
+    for reaches_far in (False, True)[not system.has_open_waves :]:
+        starts, searched = _starts(search, {} if start is None else start, reaches_far)
+        ends = search.walked(starts)
+        if (found := [end for end in holding(ends) if _is_inside(system, end)]) or start:
+            break
     simple = [end for end in found if not end.free.any()]
     if not start and not system.needs_values and 0 < len(simple) <= _MOST_ROOTS:
         more = holding(search.walked(np.vstack([search.beside(end) for end in simple])))
@@ -147,13 +149,13 @@ def roots_of(
     )
 
 
-def _starts(search: Search, chosen: Mapping[str, Number]) -> tuple[Array, str]:
+def _starts(search: Search, chosen: Mapping[str, Number], reaches_far: bool) -> tuple[Array, str]:
     """And a sentence that says what they are."""
     system, problem = search.system, search.system.problem
     if not isinstance(chosen, Mapping):
         raise ArgumentError(f'start is a mapping, such as {{"{problem.names[0]}": 1}}')
     count = _FEW_STARTS if system.needs_values else _STARTS_EACH * min(max(len(problem.names), 2), 4)
-    far = 0 if chosen or system.needs_values else count
+    far = count if reaches_far and not (chosen or system.needs_values) else 0
     starts = np.vstack([search.starts(count), search.starts(far, is_far=True)])
     spans = [f"{name} from {lo:.3g} to {hi:.3g}" for name, lo, hi in zip(problem.names, *search.box(), strict=True)]
     for name, value in chosen.items():

@@ -12,6 +12,7 @@ import sympy as sp
 from symgeom.activation.cases import NeedsValues
 from symgeom.activation.reading.reader import exact_number
 from symgeom.arguments import coordinates
+from symgeom.checks.landmarks import oscillates
 from symgeom.codegen.python import python_name
 from symgeom.design.jets import Jet, Jets, Value, chained
 from symgeom.design.problem import Problem, is_strict
@@ -59,6 +60,12 @@ class System:
         except NeedsValues:
             return True
         return False
+
+    @property
+    def has_open_waves(self) -> bool:
+        """Then a mean takes ever more panels as the variance grows, so the far starts are a last resort."""
+        waves = (formula for formula in self.formulas.values() if oscillates(formula.definition.expr))
+        return not self.needs_values and not all(formula.plan.is_closed for formula in waves)
 
     def _moving(self, formula: Formula) -> list[sp.Symbol]:
         return sorted((s for s in formula.definition.expr.free_symbols if not self.inputs[s].is_number), key=str)

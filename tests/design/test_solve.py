@@ -165,3 +165,10 @@ def test_the_command_tells_values_from_conditions():
     arguments = ["solve", "max(x, a*x)", "chi1=1", "q=1", "a=1/2", "--digits", "20", "--format", "json"]
     [root] = json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)["roots"]
     assert root == {"values": {"weight_var": "1.6"}, "exact": {"weight_var": "8/5"}}
+
+
+def test_a_wave_without_a_closed_form_needs_no_far_start():
+    roots = sg.solve("tanh(sin(x))", "chi1 = 1, chi0 = activity", bias_var="0.1")
+    q = roots[0]["weight_var"] * roots[0]["activity"] + 0.1
+    assert gaussian_mean(lambda u: np.tanh(np.sin(u)) ** 2, q) == near(roots[0]["activity"], rel=1e-10)
+    assert "more thinly" not in roots.searched
