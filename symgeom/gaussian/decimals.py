@@ -11,6 +11,8 @@ from symgeom.special import LongDecimal, Root
 
 # More places than this are written with an exponent.
 _MOST_PLACES = 60
+# A decimal this short goes into a long bracket, whose terms can then be read as they stand.
+_FEW_FIGURES = 3
 
 
 def is_decimal(number: sp.Rational) -> bool:
@@ -61,17 +63,23 @@ def _scaled(expr: sp.Expr) -> sp.Expr:
     return expr if set(scaled) == set(factors) else product(number, *scaled)
 
 
+def _figures(number: sp.Rational) -> int:
+    return len(digits(number).replace(".", "").lstrip("0"))
+
+
 def _unit(total: sp.Expr, outside: sp.Rational) -> sp.Rational:
     """What comes out of a sum that stands beside `outside`: a cleared denominator, or what leaves fewest digits."""
     constant, numbers = abs(total.as_coeff_Add()[0]), [abs(term.as_coeff_mul()[0]) for term in total.args]
     if constant > 1 and are_decimals([1 / constant]) and not total.has(sp.Function):
         return constant
+    if len(numbers) > 2 and are_decimals([outside, *numbers]) and outside.q > 1 and _figures(outside) <= _FEW_FIGURES:
+        return 1 / outside
     if cleared := [number for number in numbers if number.p % 25 == 0 and is_decimal(1 / number)]:
         return max(cleared)
 
     def length(unit: sp.Rational) -> int:
         printed = (outside * unit, *(number / unit for number in numbers))
-        return sum(len(digits(number).replace(".", "").lstrip("0")) for number in printed if number != 1)
+        return sum(_figures(number) for number in printed if number != 1)
 
     options = [1 / outside] * (outside.q % 5 == 0) + [sp.S.One, min(numbers)]
     return min((unit for unit in options if is_decimal(1 / unit)), key=length)

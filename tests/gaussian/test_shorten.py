@@ -65,6 +65,7 @@ def test_forms_are_as_short_as_the_usual_ones(phi, name, published):
         ("leaky_relu", "derivative_kernel", "K̇ = 0.01 + 0.49005·arccos(−c)/π"),
         ("max(x, 0.2*x)", "psi", "ψ = c + 8·(√(1 − c²) − c·arccos(c))/(13π)"),
         ("erf(0.7*x)", "chi0", "χ0 = 2·arcsin(0.98·q/(1 + 0.98·q))/π"),
+        ("elu(x, 0.2)", "chi0", "χ0 = 0.02 + 0.5·q + 0.04·exp(2q)·Φ(−2·√q) − 0.08·exp(q/2)·Φ(−√q)"),
         ("max(x - 0.4, a*(x - 0.4)) + 0.1", "chi1", "χ1 = σ²·(a² + (1 − a²)·Φ(−0.4/√q))   if a < 1"),
         ("max(x - 0.4, a*(x - 0.4)) + 0.1", "chi2", "φ′ jumps at x = 2/5,"),
         ("exp(-x^2/(2*s^2))", "kernel", "K = s²/√((q1 + s²)·(q2 + s²) − c²·q1·q2)"),
