@@ -55,6 +55,8 @@ def without_fixed(fixed: Collection[str], /, **arguments: Real) -> dict[str, Rea
         return given
     if stale := [name for name in fixed if name in given]:
         raise ArgumentError(f"a value has been put in for {stale[0]}, so it is no argument any more")
+    if "q" in fixed and "distance" in given:
+        raise ArgumentError("a value has been put in for q, so the distance does not fix c: give c")
     return {name: 1.0 for name in fixed if name == "c" or (name in VARIANCES and "q" not in given)} | given
 
 

@@ -365,6 +365,8 @@ def test_an_argument_that_was_put_in_may_still_make_a_coordinate():
     assert laws.psi.subs(q=2)(weight_var=1, bias_var=1, activity=1, overlap=0) == near(laws.psi(q=2, c=0.5), rel=1e-12)
     with pytest.raises(sg.ArgumentError, match="no argument any more"):
         laws.chi1.subs(weight_var=2)(q=1, weight_var=5)
+    with pytest.raises(sg.ArgumentError, match="the distance does not fix c"):
+        laws.xi.subs(q=2)(weight_var=1, distance=0.5)
 
 
 def test_the_function_on_its_own_can_be_pickled():
