@@ -48,7 +48,8 @@ class Reader(Evaluator):
         """In a class, what the text does not define is no free parameter."""
         if f"self.{name}" not in self.defined:
             raise ReadingError(f"the class does not set self.{name}: pass the object itself")
-        return self.defined[f"self.{name}"]
+        self.record.reads[value := self.defined[f"self.{name}"]] += 1
+        return value
 
     def _is_module(self, node: ast.expr) -> bool:
         """Whether what stands before a dot is a prefix, and not a number whose method is called."""
@@ -136,19 +137,24 @@ class Reader(Evaluator):
             raise ReadingError("Piecewise takes pairs (value, condition)")
         return vocabulary.piecewise(*((extended(self.value(value)), self._finite(when)) for value, when in pairs))
 
-    def _of_lists(self, node: ast.Call, name: str) -> sp.Expr:
+    def _of_lists(self, node: ast.Call, name: str) -> Value:
         """In `np.select` the first condition that holds decides, and in `np.piecewise` the last."""
         default = [word.value for word in node.keywords if (name, word.arg) == ("select", "default")]
         match name, [*node.args, *default] if len(default) == len(node.keywords) else []:
             case "select", [ast.List(tests), ast.List(nodes), *rest] if len(tests) == len(nodes) and not rest[1:]:
                 values = [self.value(part) for part in (*nodes, *rest)]
             case "piecewise", [x, ast.List(tests), ast.List(nodes)] if len(nodes) - len(tests) in (0, 1):
+                if isinstance(self.value(x), Truth):
+                    raise ReadingError(
+                        "the first argument of piecewise must be a float, since the result takes its type"
+                    )
                 tests, nodes = tests[::-1], nodes[: len(tests)][::-1] + nodes[len(tests) :]
                 values = [f(self.value(x)) if isinstance(f := self.value(part), Function) else f for part in nodes]
             case _:
                 raise ReadingError(f"{name} takes a list of conditions, and a list with a value for each")
         pieces, conditions = [*map(extended, values), sp.S.Zero], [*map(self._finite, tests), sp.S.One]
-        return vocabulary.piecewise(*zip(pieces, conditions, strict=False))
+        result = vocabulary.piecewise(*zip(pieces, conditions, strict=False))
+        return Truth(result) if name == "select" and all(isinstance(v, Truth | bool) for v in values) else result
 
     def _uniform(self, node: ast.Call, prefix: str, name: str) -> Value:
         """A constant or a learnt parameter with one value for all channels, whose shape then does not matter."""

@@ -3,7 +3,9 @@
 import ast
 import copy
 import re
+from collections import ChainMap
 from dataclasses import replace
+from typing import cast
 
 from symgeom import symbols
 from symgeom.activation.reading.evaluation import Evaluator, dotted, located
@@ -52,8 +54,7 @@ def layer_of(node: ast.ClassDef, reader: Evaluator) -> Function:
 
     def built(constructor: Evaluator) -> Value:
         own = {name: value for name, value in constructor.defined.items() if name.startswith("self.")}
-        outer = {name: value for name, value in reader.defined.items() if not name.startswith("self.")}
-        instance = replace(reader, defined=outer | own)
+        instance = replace(reader, defined=cast(dict[str, Value], ChainMap(own, reader.defined)))  # Globals may change.
         return instance.run([*methods, ast.Return(ast.Name(entries[0]))])
 
     return replace(reader.function(node.name, arguments, [*fields, *setup], built), is_layer=True)

@@ -48,9 +48,9 @@ _ARRAYS = """
     logical_not(a, /) = not a
     bitwise_and(a, b, /) = a and b
     bitwise_or(a, b, /) = a or b
-    bitwise_not(a, /) = not a
-    zeros_like(a, /, dtype='', *, device='') = 0
-    ones_like(a, /, dtype='', *, device='') = 1
+    bitwise_not(a, /) = ~a
+    zeros_like(like, /, dtype='', *, device='') = 0
+    ones_like(like, /, dtype='', *, device='') = 1
     full_like(like, /, fill_value, dtype='', *, device='') = fill_value
     float32(a, /) = +a
     float64(a, /) = +a
@@ -72,7 +72,7 @@ _SHORT_NAMES = """
 _NUMPY = """
     clip(a, /, a_min=None, a_max=None, *, min=-inf, max=inf) = clip(clip(a, a_min, a_max), min, max)
     equal(a, b, /) = a == b
-    invert(a, /) = not a
+    invert(a, /) = ~a
     isnan(a, /) = 0
     array(a, /, dtype=None) = a if dtype is None else +a
     asarray(a, /, dtype=None) = a if dtype is None else +a

@@ -10,13 +10,14 @@ import sympy as sp
 
 from symgeom import symbols
 from symgeom.activation.limits import check_size
-from symgeom.activation.reading.spelling import PAIR, VARIABLES, parameter_name
+from symgeom.activation.reading.spelling import GREEK, PAIR, parameter_name
 from symgeom.errors import ReadingError
 from symgeom.special import Choice
 
 FLOAT_TYPES = ("float", "double", "float32", "float64")
 _NOT_FINITE = (sp.oo, -sp.oo, sp.nan)
-# Any other second argument is a parameter, unless the two names run on: a and b, or h1 and h2.
+# The names by which an argument is told from a parameter.
+_INPUT = re.compile(r"[htuvxyz]|(x|inp|input|hidden|feature|pre_?act|logit|tensor)s?(_\w+)?")
 _SECOND_INPUT = re.compile(r"[guvyz]|[xz]_?2|(x_?)?(gate|up|linear|value|other)s?(_\w+)?")
 
 
@@ -114,9 +115,22 @@ def inputs(signature: inspect.Signature) -> tuple[sp.Symbol, ...]:
     ]
     if sorted(PAIR[name] for name in slots if name in PAIR) == ["x1", "x2"]:
         return tuple(symbols.parameter(PAIR.get(name, name)) for name in slots)
-    own = next(name for name in (*VARIABLES, "t", *slots) if name in slots) if slots else "x"
-    if len(slots) == 2:
-        other = slots[slots[0] == own]
-        if _SECOND_INPUT.fullmatch(other.lower()) or other == own[:-1] + chr(ord(own[-1]) + 1):
-            return symbols.x1, symbols.x2
+    if len(slots) == 2 and _are_two_inputs(*slots):
+        return symbols.x1, symbols.x2
+    candidates = [name for name in slots if name not in GREEK] or slots or ["x"]
+    own = "x" if "x" in slots else candidates[0]
+    if not _INPUT.fullmatch(own.lower()) and (len(candidates) == 2 or any(map(_INPUT.fullmatch, candidates))):
+        raise ReadingError(
+            f"of {', '.join(slots)}, which is the input? Call it x, or the two inputs of a gated unit x1 and x2"
+        )
     return tuple(symbols.x if name == own else symbols.parameter(name) for name in slots or [own])
+
+
+def _are_two_inputs(first: str, second: str) -> bool:
+    if "x" in (first, second) or first in GREEK or second in GREEK:
+        return "x" in (first, second) and bool(_SECOND_INPUT.fullmatch((first if second == "x" else second).lower()))
+    runs_on = second == first[:-1] + chr(ord(first[-1]) + 1) or re.sub("[0-9]", "0", first) == re.sub(
+        "[0-9]", "0", second
+    )
+    is_second = _SECOND_INPUT.fullmatch(second.lower()) and (len(second) > 1 or _INPUT.fullmatch(first.lower()))
+    return bool(runs_on or is_second or "gate" in first.lower())

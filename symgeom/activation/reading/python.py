@@ -16,6 +16,7 @@ _MATHEMATICS = re.compile(
     r"(?<!lambda)_[-+]|\^\s*(?:\+|-\s)|(?:^|[^)\s])\s*\||\|\s*[^(\s~]|(?i:max|min)\([^()]*[0-9],[0-9]|[^\x00-\x7f]"
 )
 _DERIVATIVE = re.compile(r"(?i)grad|prime|deriv|backward|diff|^d_?(?=sig|tanh|.?elu|s[wio]|mish)|^d_|_d$")
+_PRIME = re.compile(r"(?i)d[a-z_]{0,3}|p{1,2}|slope|[0-9]")  # beside another function's name, as in df or tanh_p
 _DEFINITION = re.compile(r"^\s*(?:def|class|import|from) ", re.MULTILINE)
 
 
@@ -78,7 +79,8 @@ def _outermost(body: list[ast.stmt]) -> str:
         if isinstance(node, ast.Name) and node.id != name
     }
     first, *others = [name for name in named if name not in used] or named
-    if others or (len(named) > 1 and _DERIVATIVE.search(first)):
+    affixes = [first.replace(name, "", 1).strip("_") for name in named if name != first and name in first]
+    if others or (len(named) > 1 and _DERIVATIVE.search(first)) or any(map(_PRIME.fullmatch, affixes)):
         raise ReadingError(f"the text defines {', '.join(named)}: keep the activation alone, or call it in a last line")
     return first
 

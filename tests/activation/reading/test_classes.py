@@ -78,6 +78,10 @@ def test_a_class_alone_has_its_defaults_and_free_parameters():
     assert read(module("self.w0 = w", "torch.sin(self.w0*x)")).expr == read("sin(w*x)").expr
 
 
+def test_a_method_sees_a_global_as_it_is_at_the_call():
+    assert read("k = 3\n" + module("pass", "k*x") + "\nm = A(1)\nk = 4\nm(x)").expr == read("4*x").expr
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -86,6 +90,7 @@ def test_a_class_alone_has_its_defaults_and_free_parameters():
         (module("self.a = torch.tensor([1., 2.])", "self.a*x"), "not a formula"),
         (module("self.a = torch.ones(1); nn.init.constant_(self.a, 2)", "self.a*x"), "no meaning"),
         (module("self.r = nn.ReLU(True)", "self.r(x) + x"), "in place"),
+        (module("self.a = torch.ones(1); self.b = self.a.mul_(2)", "self.a*x"), "in place"),
         (module("pass", "x if self.training else 2*x"), "does not set self.training"),
         (module("pass", "x.view(-1, 1)*x"), "view"),
         (module("return 1", "x"), "may not return"),

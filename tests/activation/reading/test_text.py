@@ -101,6 +101,11 @@ def f(a, b, x): return a*x + b ⇒ a*x + b
 def f(h, beta): return h*torch.sigmoid(beta*h) ⇒ silu(x, beta)
 def f(h1, h2): return h1*h2**2 ⇒ x1*x2^2
 def f(gate, x): return F.silu(gate)*x ⇒ swiglu
+lambda h, t, s: s*max(h - t, 0) ⇒ s*relu(x - t)
+def f(beta, z): return z*expit(beta*z) ⇒ silu(x, beta)
+def f(h, z): return h*torch.sigmoid(z) ⇒ x1*sigmoid(x2)
+lambda gate, hidden: F.silu(gate)*hidden ⇒ swiglu
+lambda w1x, w3x: F.silu(w1x)*w3x ⇒ swiglu
 def f(y, k): return np.tanh(k*y) ⇒ tanh(k*x)
 def f(x2, x1, beta): return F.silu(beta*x1)*x2 ⇒ beta*swiglu(x1, x2, beta)
 tanh(x₁)·x₂ ⇒ tanh(x1)*x2
@@ -173,6 +178,15 @@ act = partial(F.relu, inplace=True)⏎return act(x) + x ⇒ in place
 def f(x): return np.maximum(0, x)⏎def g(x): return 1.0*(x > 0) ⇒ defines f, g
 def s(x): return expit(x)⏎def s_prime(x): return s(x)*(1 - s(x)) ⇒ defines s, s_prime
 def g(t):⏎ t *= 2⏎ return t⏎def f(x):⏎ y = x + 1⏎ return g(y) + y ⇒ in place
+lambda left, right: left*relu(right) ⇒ which is the input
+def f(a, z): return z*expit(a*z) ⇒ which is the input
+def f(a, b, z): return a*z + b ⇒ which is the input
+def df(x): return f(x)*(1 - f(x))⏎def f(x): return expit(x) ⇒ defines df, f
+def g(x): return expit(x)⏎def g_der(x): return g(x)*(1 - g(x)) ⇒ defines g, g_der
+torch.zeros_like(x > 0) + (x > 0) + (x > 1) ⇒ takes its type
+np.piecewise(x > 0, [x < 0], [0.5]) ⇒ takes its type
+np.invert((x > 0)*1) ⇒ flips its bits
+np.select([x > 0], [x < 3], False) + (x > 1) ⇒ their OR
 def f(x): return x**2⏎y = f(3) ⇒ the constant 9
 x + inf ⇒ not a finite number
 """)

@@ -5,7 +5,6 @@ import math
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +57,12 @@ def _instance(function: Foreign) -> Foreign:
 
 
 def _variables(function: Foreign) -> tuple[sp.Symbol, ...]:
-    variables: tuple[sp.Symbol, ...] = (symbols.x,)
     owner = getattr(function, "__self__", None)
-    with suppress(ValueError, TypeError):  # Built-in functions have no signature.
+    try:
         signature = inspect.signature(getattr(function, "forward", None) or getattr(owner, "forward", function))
-        slots = [slot for slot in signature.parameters.values() if slot.name != "ctx"]
-        variables = inputs(signature.replace(parameters=slots))
+    except (ValueError, TypeError):  # Built-in functions have no signature.
+        return (symbols.x,)
+    variables = inputs(signature.replace(parameters=[p for p in signature.parameters.values() if p.name != "ctx"]))
     if unset := [name for name in variables if name not in (symbols.x, symbols.x1, symbols.x2)]:
         raise ReadingError(
             f"its argument {unset[0]} has no value: give it one with functools.partial, "
