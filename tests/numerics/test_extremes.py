@@ -113,3 +113,14 @@ def test_a_wave_that_a_uniform_grid_would_alias(frequency):
     """E[exp(cos(k·u + b))] is a sum of Bessel functions, whose waves fall as exp(−n²k²/2)."""
     found = sg.expect(f"exp(cos({frequency!r}*x + 1e6))").evalf(20, q=1)
     assert agrees(found, mp.besseli(0, 1), 19)
+
+
+@pytest.mark.parametrize("c", [1, -1, 1 - 2**-53])
+@pytest.mark.parametrize("power", [0.6, 0.8, 0.95])
+def test_an_unbounded_slope_at_equal_inputs_is_right_or_refused(power, c):
+    p = mp.mpf(power) - 1
+    exact = power**2 * 2**p * mp.gamma((p + 1) / 2) ** 2 / mp.pi * mp.hyp2f1(-p / 2, -p / 2, 0.5, mp.mpf(c) ** 2)
+    try:
+        assert sg.derive(f"sign(x)*abs(x)^{power}").derivative_kernel(q=1, c=c) == near(float(exact), rel=1e-12)
+    except sg.AccuracyError:
+        assert abs(c) == 1 and power < 0.9

@@ -15,7 +15,7 @@ from scipy import special
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, FLOOR, Array
 from symgeom.numerics.float64.mesh import NODES, TO_LEGENDRE, WEIGHTS
-from symgeom.numerics.float64.profile import Profile, convolved
+from symgeom.numerics.float64.profile import SLIVER, Profile, convolved
 
 _MAX_CELLS = 150_000  # which take some 25 MB for each array
 _MAX_BLURRED = 500_000  # panels, which take 80 MB
@@ -55,6 +55,9 @@ def correlate(fs: list[Profile], gs: list[Profile], theta: float, outer: bool) -
     g_norm, g_error, g_shift, g_blur = np.array([(g.norm, g.error, g.shift, g.blur) for g in gs]).T[:, right]
     scale, rounding = f_norm * g_norm, np.sqrt(f_blur * g_blur)
     error = f_norm * g_error + g_norm * f_error + 8 * EPS * scale
+    # What a sliver has lost has no mean, so only a kernel about as narrow feels it.
+    f_lost, g_lost = (np.array([p.flattened for p in side])[rows] for side, rows in ((fs, left), (gs, right)))
+    error = error + 2 * f_lost * g_lost * min(1, SLIVER / angle.blur) ** 2
     on_cells, on_diagonal = milliseconds(theta, len(fs) + len(gs), left.size, len(gs[0].edges))
     if not np.any(error <= _HOPELESS * scale):
         value = np.full(left.shape, np.nan)

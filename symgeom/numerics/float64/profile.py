@@ -24,7 +24,7 @@ _BARYCENTRIC, _OFF_A_NODE = 1 / (NODES[:, None] - NODES + np.eye(ORDER)).prod(ax
 # From the weights on two cells to those on their union.
 _FROM_HALVES = legendre.legvander(np.r_[NODES - 1, NODES], ORDER - 1) @ TO_LEGENDRE.T
 _FELT = 1e-33  # A panel with less of the squared norm changes no digit of a mean.
-_SLIVER = 1e-15  # A narrower panel is taken as constant, or its powers would overflow.
+SLIVER = 1e-15  # A narrower panel is taken as constant, or its powers would overflow.
 _DETAIL_DEGREE, _DETAIL = 12, 1e-14  # The function really changes where that coefficient is above this rounding noise.
 
 
@@ -41,6 +41,7 @@ class Profile:
     peak: float
     blur: float  # the relative error that rounding z causes at narrow features
     detail: float  # the width of the narrowest panel on which the function really changes
+    flattened: float  # the norm of what is lost by taking slivers as constant
     side: int = 1
     _cells: dict[float, tuple[int, Array]] = field(default_factory=dict)  # of the curve, which both sides share
 
@@ -165,17 +166,18 @@ def profiles(mesher: Mesher, deviations: Array) -> list[Profile]:
         values, width = panels.values[rows] * bool(len(felt)), panels.width[rows]
         # Two steps, since the powers are well conditioned only once the coefficients decay.
         series = values @ TO_LEGENDRE
-        series[width < _SLIVER, 1:] = 0
+        is_sliver = width < SLIVER
+        flattened = math.sqrt(width[is_sliver] @ (values[is_sliver] - series[is_sliver, :1]) ** 2 @ WEIGHTS)
+        series[is_sliver, 1:] = 0
         powers = series @ TO_POWERS
         error += EPS * math.sqrt(width @ np.abs(powers).sum(axis=1) ** 2)
-        powers /= np.maximum(width, _SLIVER)[:, None] ** np.arange(ORDER)
+        powers /= np.maximum(width, SLIVER)[:, None] ** np.arange(ORDER)
         edges = np.append(panels.lo[rows], panels.hi[rows[-1]])
         curve = PPoly.construct_fast(np.ascontiguousarray(powers.T[::-1]), edges, extrapolate=False)
         blur = EPS * float(np.abs(edges[1:]) @ np.ptp(values, axis=1) ** 2) / norm**2 if norm else 0.0
         scaled = [(place / s, order, weight / s ** (order + 1)) for place, order, weight in deltas if weight]
         peak = float(np.abs(values).max())
         detail = float(width[np.abs(series[:, _DETAIL_DEGREE]) > _DETAIL * peak].min(initial=0 if scaled else 1))
-        result.append(
-            Profile(curve, mesher.breaks / s, scaled, float(panels.shift[index]), norm, error, peak, blur, detail)
-        )
+        shift = float(panels.shift[index])
+        result.append(Profile(curve, mesher.breaks / s, scaled, shift, norm, error, peak, blur, detail, flattened))
     return result
