@@ -25,6 +25,7 @@ _MAX_PANELS = 2500
 _FOLLOWED = 3.5  # the change in an inner argument that the nodes of a panel can follow
 _SATURATED = 700  # Beyond this an inner argument has left its function flat to 300 digits.
 _INSET = 2.0**-20  # An end of a panel may be singular, so it is looked at from this share inside.
+_SINGULAR = 2.0**-10  # A panel this narrow that fails at a break is singular there, and is cut at an eighth.
 _WIDE = 1e-6  # for its place: on a narrower panel an inner argument may cancel beyond 25 digits
 
 
@@ -117,7 +118,9 @@ def resolve(survey: Survey, norm: int) -> Resolved:
             elif work > _MAX_PANELS or width < abs(panel.lo) * mp.eps * 1e6:
                 raise AccuracyError(f"the integrand oscillates or is singular near x = {mp.nstr(s * panel.lo, 6)}")
             else:
-                pending += [(panel.lo, panel.lo + width / 2), (panel.lo + width / 2, panel.hi)]
+                side = ((panel.lo in breaks) - (panel.hi in breaks)) * (width < _SINGULAR)
+                cut = panel.lo + width * (1 / 2 - side * 3 / 8)
+                pending += [(panel.lo, cut), (cut, panel.hi)]
     if parity := survey.f.parity:
         signs = [parity * (-1) ** k for k in range(order)]
         panels += [Panel(-p.hi, -p.lo, p.unit, list(map(mul, signs, p.coefficients))) for p in panels]
