@@ -162,11 +162,18 @@ def _checked(
     )
 
 
+def _with(expr: sp.Expr, phi: dict[sp.Basic, sp.Basic]) -> sp.Expr:
+    """`xreplace`, but SymPy does not ask after the signs of the means, which is slow."""
+    if isinstance(expr, sp.Add | sp.Mul | sp.Pow | sp.log):
+        return expr.func(*(_with(argument, phi) for argument in expr.args), evaluate=False)
+    return expr.xreplace(phi)
+
+
 def _by_quadrature(
     system: System, point: list[mpmath.mpf], digits: int, mp: mpmath.MPContext
 ) -> tuple[mpmath.matrix, mpmath.matrix]:
     """The residuals, and their errors."""
     at = {s.name: fraction(value, s.name) for s, value in system.arguments(system.placed(point, mp)).items()}
     quadrature, phi = Evaluation(at, digits), {PHI: as_function(system.problem.laws.activation)}
-    estimates = [quadrature(residual.xreplace(phi)) for residual in system.residuals]
+    estimates = [quadrature(_with(residual, phi)) for residual in system.residuals]
     return mp.matrix([found.value for found in estimates]), mp.matrix([found.error for found in estimates])
