@@ -101,8 +101,9 @@ class OnePoint:
         batches = np.array_split(np.arange(len(grid[0])), 1 + len(grid[0]) // _BATCH)
         result = np.hstack([self._on_rows([axis[rows, 0] for axis in grid[:-1]], nodes[-1]) for rows in batches])
         is_poor = _is_poor(result)
-        # Where the widest Gaussian fails on its own panels, no fit will pass.
-        if is_poor.any() and np.all((result[1] <= TOLERANCE * result[2] + FLOOR)[:, np.argmax(nodes[-1])]):
+        _, error, size = result[:, :, np.argmax(nodes[-1])]
+        # Where the widest Gaussian fails on its own panels, or overflows, no fit will pass.
+        if is_poor.any() and np.all((error <= TOLERANCE * size + FLOOR) & (size < np.inf)):
             result[:, is_poor] = self._at_points([axis[is_poor] for axis in grid], is_sharp=True)
         return result.reshape(3, *map(len, nodes))
 
