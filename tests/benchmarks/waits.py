@@ -41,6 +41,7 @@ def waits(_):
     for work, goal, job in [
         ("the kernel's formula for 30 pieces", 3, lambda: ramps(30).kernel.expr),
         (f"`fixed_point` of {OSCILLATION}", 3, lambda: sg.MeanField(OSCILLATION, 1.5, 0.1).fixed_point()),
+        ("`gram` of tanh for 1000 points of the square [−10, 10]², depth 5", None, _in_a_square),
         ("the steps of gelu's seven laws, in LaTeX", None, lambda: sg.derive("gelu").latex(steps=True)),
         ("`verify` of gelu", None, lambda: sg.verify("gelu")),
         ("`verify` of gelu, with every step", None, lambda: sg.verify("gelu", steps=True)),
@@ -53,6 +54,10 @@ def waits(_):
         ("writing the JAX module of mish", None, lambda: sg.derive("mish").code("jax")),
     ]:
         yield Wait(work, _seconds(job), goal)
+
+
+def _in_a_square():
+    return sg.MeanField("tanh", 2, 0.1).gram(np.random.default_rng(0).uniform(-10, 10, (1000, 2)), depth=5)
 
 
 def _selu():
