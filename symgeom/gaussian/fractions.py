@@ -4,7 +4,7 @@ import math
 import numbers
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy.polys.rings import PolyElement, PolyRing
@@ -48,7 +48,7 @@ def _at_a_whole_point(polynomial: PolyElement) -> int:
     return int(value * math.lcm(*(int(k.denominator) for k in polynomial.values())))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # It is never changed, but a frozen one is slow to make.
 class Fraction:
     """top / Π factor^power, with irreducible factors. Equal values compare equal once `reduced`."""
 
@@ -89,13 +89,7 @@ class Fraction:
     def __truediv__(self, other: "Fraction | int") -> "Fraction":
         if isinstance(other, int):
             return Fraction(self.top.quo_ground(other), self.bottom)
-        return (self * other._inverse).reduced()
-
-    @cached_property
-    def _inverse(self) -> "Fraction":
-        lowest = self.reduced()
-        unit, factors = factored(lowest.top)
-        return Fraction(Fraction(self.top.ring.one)._over(lowest._counter()).quo_ground(unit), frozenset(factors))
+        return _quotient(self.top.ring, self, other)
 
     def reduced(self) -> "Fraction":
         if not self.bottom:
@@ -123,6 +117,18 @@ class Fraction:
         for factor, power in (common - self._counter()).items():
             top = top * factor**power
         return top
+
+
+@lru_cache(maxsize=256)
+def _quotient(ring: PolyRing, top: Fraction, bottom: Fraction) -> Fraction:
+    return (top * _inverse(ring, bottom)).reduced()
+
+
+@lru_cache(maxsize=256)
+def _inverse(ring: PolyRing, value: Fraction) -> Fraction:
+    lowest = value.reduced()
+    unit, factors = factored(lowest.top)
+    return Fraction(Fraction(ring.one)._over(lowest._counter()).quo_ground(unit), frozenset(factors))
 
 
 class Field:

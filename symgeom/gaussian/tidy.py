@@ -317,7 +317,7 @@ def product(*factors: sp.Expr) -> sp.Expr:
         base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
         if factor.is_Rational:
             number *= factor
-        elif (base.is_Symbol or base is sp.pi) and power.is_Rational:
+        elif (base.is_Symbol or base.is_Add or base is sp.pi) and power.is_Rational:
             powers[base] = powers[base] + power if base in powers else power
         else:
             others.append(factor)
