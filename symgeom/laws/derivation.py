@@ -1,7 +1,7 @@
 """From a definition to the parts of a formula: one for each case of the parameters, and each region of divergence."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -189,30 +189,6 @@ def _vanishing_divisors(form: sp.Expr, reduction: Reduction) -> Iterator[sp.Basi
             sizes = {piece.as_independent(x, as_Add=False)[0] for piece in pieces}
             if sizes and all(size.is_zero is None for size in sizes):
                 yield sp.And(*(sp.Eq(size, 0) for size in sizes))
-
-
-def vanishes(definition: Definition, values: Mapping[sp.Symbol, sp.Expr]) -> bool:
-    """Whether the formula is shown to be exactly 0 at these values: by symmetry, by supports that do not meet, or by
-    its closed form."""
-    parameters = {symbol: value for symbol, value in values.items() if symbol in definition.parameters}
-
-    if definition.expr.xreplace(parameters).has(sp.nan, sp.zoo):
-        return False
-
-    def at_values(parts: tuple[Part, ...], reduction: Reduction) -> tuple[Part, ...]:
-        if reduction.case.condition.xreplace(parameters) == sp.false:
-            return ()
-        for form in parts[-1].integrals:
-            with suppress(UndefinedError):
-                placed = reduction.at(form, values)
-                placed = placed.xreplace({mean: sp.S.Zero for mean in means_in(placed) if mean.is_odd})
-                if placed == 0 or same(reduction.at(without_spreads(placed), {}), sp.S.Zero):
-                    return ()
-                if same(integrated(placed), sp.S.Zero):
-                    return ()
-        return parts
-
-    return not any(solution.parts for solution in solve(definition, at_values))
 
 
 def _fixes(case: Case, variables: Collection[sp.Symbol]) -> bool:

@@ -29,6 +29,7 @@ from symgeom.laws import derivation, documents, narration, ranges
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
 from symgeom.laws.plans import MAX_FLOAT_SIZE, plan_of, with_margins
 from symgeom.laws.series import series_of
+from symgeom.laws.zeros import vanishes
 from symgeom.numerics.blueprint import ELEMENTARY
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
@@ -211,7 +212,7 @@ class Formula:
         except precise.Unresolved as unresolved:
             names = ARGUMENTS | {python_name(symbol.name): symbol for symbol in self.definition.parameters}
             values = {names[name]: sp.Rational(value) for name, value in unresolved.at.items() if name in names}
-            if not derivation.vanishes(self.definition, values):
+            if not vanishes(self.definition, values):
                 raise
         return precise.Digits.of(0, digits)
 

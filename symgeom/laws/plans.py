@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgeom.activation.distribution import Distribution
 from symgeom.codegen.plan import Part, Plan
 from symgeom.display import text
-from symgeom.gaussian.expectation import Expectation, Spread, all_means_in, means_in
+from symgeom.gaussian.expectation import all_means_in
 from symgeom.laws.definitions import Definition
-from symgeom.laws.derivation import Solution, solve, vanishes
+from symgeom.laws.derivation import Solution, solve
+from symgeom.laws.zeros import vanishes
 from symgeom.symbols import ARGUMENTS, c
 
 # A closed form with more terms is slower to derive, and to evaluate in float64, than quadrature.
@@ -41,24 +41,8 @@ def with_margins(plan: Plan, definition: Definition, margins: Mapping[sp.Expr, s
 def with_exact_zeros(plan: Plan, definition: Definition) -> Plan:
     """For a module, which cannot ask SymPy whether a value at c = 0 or ±1 is exactly 0. So that is settled now."""
     correlations = map(sp.Integer, (-1, 0, 1) if "c" in plan.kind.value else ())
-    everywhere, parts = {value: vanishes(definition, {c: value}) for value in correlations}, []
+    zeros = [sp.Eq(c, value, evaluate=False) for value in correlations if vanishes(definition, {c: value})]
+    parts = []
     for part in plan.parts:
-        for value, is_zero in everywhere.items() if part.integrals else ():
-            apart = {mean: sp.S.Zero for mean in means_in(part.integrals[0]) if _lie_apart(mean, value)}
-            if is_zero or (apart and part.integrals[0].xreplace(apart) == 0):
-                parts.append(Part(sp.Eq(c, value, evaluate=False) & part.condition, sp.S.Zero))
-        parts.append(part)
+        parts += [*(Part(zero & part.condition, sp.S.Zero) for zero in zeros if part.integrals), part]
     return replace(plan, parts=tuple(parts))
-
-
-def _lie_apart(mean: Expectation, correlation: sp.Integer) -> bool:
-    """Whether, at this c of ±1 and any variances, one of its two functions is 0 on each side of the origin."""
-
-    def is_zero(f: Distribution, side: int) -> bool:
-        is_smooth = all((side * delta.place).is_negative for delta in f.deltas)
-        return is_smooth and all(p == 0 or (-lo if side < 0 else hi).is_nonpositive for lo, hi, p in f.spans())
-
-    if isinstance(mean, Spread) or not (correlation and mean.is_pair and mean.correlation == c):
-        return False
-    f, g = mean.functions
-    return any(is_zero(f, side) and is_zero(g, -side * int(correlation)) for side in (-1, 1))

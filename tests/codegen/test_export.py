@@ -81,6 +81,27 @@ def test_an_mpmath_module_knows_where_supports_do_not_meet(text):
     assert module["kernel"](15, q1=1, q2=2, c=1) > 0
 
 
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("derivative_kernel/arccos(-c)", 1 / (2 * np.pi)),
+        ("derivative_kernel/sqrt(1 + c)", 1 / (np.pi * np.sqrt(2))),
+        ("derivative_kernel*E[phi''(u)*phi''(v)]", 1 / (4 * np.pi**2)),
+    ],
+)
+def test_a_factor_of_zero_does_not_hide_an_infinite_one(text, limit):
+    formula = sg.derive("relu").formula(text)
+    assert formula(q=1, c=-1) == near(limit, rel=1e-12)
+    for evaluate in (
+        formula.evalf,
+        *(run_module(formula.code(target, name="f"))["f"] for target in ("numpy", "mpmath")),
+    ):
+        try:
+            assert float(evaluate(q=1, c=-1)) == near(limit, rel=1e-12)
+        except ValueError as error:
+            assert "cannot be" in str(error)
+
+
 def test_a_module_holds_only_what_it_needs():
     relu = sg.derive("relu")
     assert relu.code("jax").count("\n") < 300 and relu.code("numpy").count("\n") < 600
