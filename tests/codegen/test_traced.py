@@ -267,3 +267,8 @@ def test_an_argument_that_was_put_in_is_left_out(xp):
 def test_an_infinite_law_has_no_slope(xp, text, given):
     chi2 = exported(text, "chi2", xp.target)
     assert np.isnan(float(xp.grad(lambda w: chi2(q=1, weight_var=w, **given))(xp.array(2))))
+
+
+def test_an_infinite_slope_from_a_kink_away_from_zero(xp):
+    slopes = exported("hardtanh", "derivative_kernel", xp.target)
+    assert [float(xp.grad(lambda c: slopes(q=4, c=c))(xp.array(end))) for end in (1, -1)] == [np.inf, -np.inf]

@@ -72,19 +72,20 @@ def _finite(result: Array) -> Array:
     return result
 
 
-def _up_to_the_edge(close: Route, at: Point, c_is_exact: bool, is_bounded: bool) -> Array:
-    """At c = ±1 a formula may be 0/0, so it is read just inside. Unless the law is bounded, the trend must agree."""
+def _up_to_the_edge(close: Route, at: Point, c_is_exact: bool, has_scale: bool) -> Array:
+    """At c = ±1 a formula may be 0/0, so it is read just inside. A trend shows whether it is infinite."""
 
     def inside(part: Point, gap: float) -> Array:
         moved = {name: np.where(part[name] == 0, gap, part[name]) for name in ("one_minus_c", "one_plus_c")}
         return _finite(with_error(close, BALLS, {**part, **moved}, c_is_exact))
 
     result = inside(at, _JUST_INSIDE[0])
-    if not is_bounded and (rows := (at["one_minus_c"] == 0) | (at["one_plus_c"] == 0)).any():
+    if (rows := (at["one_minus_c"] == 0) | (at["one_plus_c"] == 0)).any():
         (near, error), (nearer, nearer_error) = result[:, rows], inside(subset(at, rows), _JUST_INSIDE[1])
         grows = trend(near, error, nearer, nearer_error, 0)[0]
-        error = np.where(grows, 0, error + nearer_error + np.abs(nearer - near))
-        result[:, rows] = np.where(grows, np.copysign(np.inf, nearer), nearer), error
+        if not has_scale:  # With one, what is left of the trend is far below it.
+            near, error = nearer, error + nearer_error + np.abs(nearer - near)
+        result[:, rows] = np.where(grows, np.copysign(np.inf, nearer), near), np.where(grows, 0, error)
     return result
 
 
