@@ -14,8 +14,9 @@ from symgeom.checks.steps import step_jobs
 from symgeom.display import text
 from symgeom.errors import ArgumentError
 from symgeom.laws.documents import title
-from symgeom.laws.formula import Formula, Number
+from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, derive
+from symgeom.laws.operands import Number
 from symgeom.networks.block_laws import BlockLaws
 from symgeom.networks.blocks import Block
 from symgeom.networks.mean_field import MeanField

@@ -13,8 +13,8 @@ from symgeom.arguments import Kind, violations
 from symgeom.errors import ArgumentError
 from symgeom.gaussian.language import PHI, Applied, Mean, outermost
 from symgeom.laws.definitions import coordinate_definitions
-from symgeom.laws.formula import Number
 from symgeom.laws.laws import Laws
+from symgeom.laws.operands import Number
 from symgeom.laws.texts import law, read_assumption, read_formula
 from symgeom.symbols import ARGUMENTS, activity, bias_var, c, distance, overlap, parameter, q, q1, q2, weight_var
 

@@ -16,8 +16,8 @@ from symgeom.design.system import System
 from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, ArgumentError, SymgeomError, UndefinedError
 from symgeom.laws.documents import title
-from symgeom.laws.formula import Number
 from symgeom.laws.laws import Laws, derive
+from symgeom.laws.operands import Number
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import Digits, check_digits
 

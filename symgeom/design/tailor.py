@@ -23,8 +23,8 @@ from symgeom.display.document import Displayed, Document
 from symgeom.errors import AccuracyError, ArgumentError, UndefinedError
 from symgeom.gaussian.language import Mean
 from symgeom.laws.documents import title
-from symgeom.laws.formula import Number
 from symgeom.laws.laws import Laws, bound, derive
+from symgeom.laws.operands import Number
 from symgeom.mpfunctions import context
 from symgeom.special import numeric
 from symgeom.symbols import c, parameter, q, u, x

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, update_wrapper
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import sympy as sp
 
@@ -27,13 +27,13 @@ from symgeom.gaussian.shorten import shortened
 from symgeom.gaussian.steps import Step
 from symgeom.laws import derivation, documents, narration, ranges
 from symgeom.laws.definitions import Definition, coordinate_definitions, joined, with_values
+from symgeom.laws.operands import Number, definition_of, rational
 from symgeom.laws.plans import MAX_FLOAT_SIZE, plan_of, with_margins
 from symgeom.laws.series import series_of
 from symgeom.laws.zeros import vanishes
-from symgeom.numerics.blueprint import ELEMENTARY
 from symgeom.numerics.precise import digits as precise
 from symgeom.special import plain_numbers
-from symgeom.symbols import ARGUMENTS, parameter, q
+from symgeom.symbols import ARGUMENTS, q
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -43,7 +43,6 @@ if TYPE_CHECKING:
 MAX_SERIES_ORDER = 30
 # Enough to round to the nearest float64.
 _FLOAT_DIGITS = 17
-Number: TypeAlias = numbers.Real | float | str | sp.Expr
 T = TypeVar("T")
 
 
@@ -203,7 +202,7 @@ class Formula:
         digits = precise.check_digits(digits if "digits" in self.parameters else arguments.pop("digits", digits))
         for name, value in arguments.items():  # A parameter is the decimal that it shows, as in `bind`.
             is_decimal = isinstance(value, float) and parameter_name(name) in self.parameters
-            arguments[name] = _rational(str(value) if is_decimal else value, name, digits)
+            arguments[name] = rational(str(value) if is_decimal else value, name, digits)
         return self._in_digits(digits, self._python_names(arguments))
 
     def _in_digits(self, digits: int, arguments: Mapping[str, Number]) -> precise.Digits:
@@ -361,26 +360,4 @@ def _order(expr: sp.Basic) -> int:
 
 
 def _definition(value: Formula | Number) -> Definition:
-    if isinstance(value, Formula):
-        return value.definition
-    if isinstance(value, sp.Expr) and value.free_symbols:
-        if others := {type(call).__name__.lower() for call in value.atoms(sp.Function)} - {*ELEMENTARY, "erf", "phi"}:
-            raise ArgumentError(
-                f"beside a Formula, an expression may hold only elementary functions, not {min(others)}"
-            )
-        names = {s: ARGUMENTS.get(s.name) or (s if s.is_real else parameter(s.name)) for s in value.free_symbols}
-        decimals = {number: exact_number(number, "a number") for number in value.atoms(sp.Float)}
-        return Definition.of(value.xreplace(names | decimals))
-    return Definition.of(exact_number(value, "a number beside a Formula"))
-
-
-def _rational(value: Number, name: str, digits: int) -> Number:
-    """Constants such as `sqrt(2)` and `pi/4` are taken far beyond the digits asked for."""
-    try:
-        return (
-            value if value is None else precise.fraction(value if not isinstance(value, sp.Basic) else str(value), name)
-        )
-    except ArgumentError:
-        if not isinstance(value, str | sp.Basic):
-            raise
-    return str(exact_number(value, name).evalf(3 * digits + 50))
+    return value.definition if isinstance(value, Formula) else definition_of(value)

@@ -23,7 +23,8 @@ from symgeom.gaussian.reduction import Reduction
 from symgeom.gaussian.steps import Step
 from symgeom.laws import documents, hermite, narration
 from symgeom.laws.definitions import Definition
-from symgeom.laws.formula import Formula, Number
+from symgeom.laws.formula import Formula
+from symgeom.laws.operands import Number
 from symgeom.laws.texts import LAWS, law, law_name, read_assumption, read_formula, read_integrand
 from symgeom.special import plain_numbers
 from symgeom.symbols import c, q, q1, q2, u, v, x, x1, x2
