@@ -108,11 +108,10 @@ def _with_tanh(product: sp.Expr) -> sp.Expr:
 
 def mirrors(a: sp.Expr, b: sp.Expr, sign: int) -> bool:
     """Whether a(−x) is plainly sign·b(x)."""
-    # One value rules most out, in far less time than the proof takes to fail.
-    if a.has(*MIRRORED) and abs(_sampled(a, -_PROBE) - sign * _sampled(b, _PROBE)) > 1e-9 * (
-        1 + abs(_sampled(b, _PROBE))
-    ):
-        return False
+    if a.has(*MIRRORED):  # One value rules most out, in far less time than the proof takes to fail.
+        left, right = _sampled(a, -_PROBE), _sampled(b, _PROBE)
+        if abs(left - sign * right) > 1e-9 * (1 + abs(right)):
+            return False
     return _is_plainly_zero(a.xreplace({x: -x}) - sign * b)
 
 

@@ -145,10 +145,7 @@ class Moments:
             self._states[pinned] = _Gaussian(
                 state.exponent - level * level / column[j] / 2,
                 state.radicand / (column[j] * self.field(2 * sp.pi)),
-                [
-                    (mean - gain * level).reduced() if gain else mean
-                    for mean, gain in zip(state.mean, gains, strict=True)
-                ],
+                [(mean - gain * level).reduced() for mean, gain in zip(state.mean, gains, strict=True)],
                 covariance,
             )
         return self._states[pinned]

@@ -15,6 +15,7 @@ from symgeom.errors import AccuracyError
 from symgeom.laws.formula import Formula
 from symgeom.laws.laws import Laws, expect
 from symgeom.numerics.float64.angles import slope_integral
+from symgeom.numerics.float64.arrays import PROMISED_VARIANCES
 from symgeom.numerics.float64.ball import BALLS, Ball
 from symgeom.numerics.float64.bounds import SafeRegion, closed_form, safe_region, with_error
 from symgeom.numerics.float64.evaluator import Evaluator
@@ -22,7 +23,6 @@ from symgeom.numerics.float64.floats import FLOATS, Array, composite_rule
 from symgeom.numerics.float64.means import Forecast
 from symgeom.numerics.float64.mesh import WEIGHTS, Mesher
 
-PROMISED_VARIANCES = (1e-8, 1e8)
 ANY_VARIANCES = (1e-150, 1e150)
 NO_TABLES = (1e-300, 1e-300)
 # Variances that differ by less than this share are too near to subtract their laws, and near enough for this rule.

@@ -22,7 +22,7 @@ from symgeom.networks.fixed.settled import CRITICAL
 from symgeom.networks.fixed.survey import Reading, middle, search_grid, survey
 from symgeom.networks.inputs import nonnegative, scalar
 from symgeom.networks.layer import NO_TABLES, Layer
-from symgeom.numerics.float64.arrays import USUAL_VARIANCES
+from symgeom.numerics.float64.arrays import PROMISED_VARIANCES
 from symgeom.numerics.float64.fit import Axis, chebyshev_transform
 from symgeom.numerics.float64.floats import Array
 
@@ -185,7 +185,7 @@ def edge_of_chaos(phi: object, bias_var: float | str = 0) -> list[CriticalPoint]
 
     with np.errstate(all="ignore"):
         zeros = crossings(drift, layer, search_grid(laws.chi0, laws.chi1), 1)
-        _need_all(zeros, USUAL_VARIANCES if len(zeros.q) else _EVERY_VARIANCE)  # No edge is a verdict on all.
+        _need_all(zeros, PROMISED_VARIANCES if len(zeros.q) else _EVERY_VARIANCE)  # No edge is a verdict on all.
         if zeros.end_signs[0, 0] == 0:
             return [_point(layer, bias, math.nan)]
         points = [_point(layer, bias, q) for q in map(placed, zeros.q, zeros.lo, zeros.hi)]

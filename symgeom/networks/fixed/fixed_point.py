@@ -14,7 +14,8 @@ from symgeom.networks.fixed.record import OUT_OF_REACH, QUANTITIES, FixedPoint
 from symgeom.networks.fixed.refinement import precise_variance, refine
 from symgeom.networks.fixed.settled import CRITICAL, Settled, Value, phase_of
 from symgeom.networks.fixed.survey import middle
-from symgeom.networks.layer import NO_TABLES, PROMISED_VARIANCES, Layer, span_of
+from symgeom.networks.layer import NO_TABLES, Layer, span_of
+from symgeom.numerics.float64.arrays import PROMISED_VARIANCES
 from symgeom.numerics.float64.floats import Array
 from symgeom.numerics.precise.digits import Digits
 

@@ -13,10 +13,11 @@ from functools import cache
 import numpy as np
 
 from symgeom.laws.laws import Laws
-from symgeom.networks.layer import ANY_VARIANCES, PROMISED_VARIANCES, Layer
+from symgeom.networks.layer import ANY_VARIANCES, Layer
 from symgeom.networks.maps.radial import radial_gap
 from symgeom.networks.maps.state import Angle, at, quotient
 from symgeom.networks.maps.traits import traits
+from symgeom.numerics.float64.arrays import PROMISED_VARIANCES
 from symgeom.numerics.float64.floats import EPS, Array
 from symgeom.numerics.precise.digits import fraction
 

@@ -28,7 +28,7 @@ _BLOCKS_TOGETHER = 32  # whose few delicate points are done in one go
 _WORTH_A_THREAD = 2**17
 # Once it has freed this many floats in one piece, glibc stops handing each block's memory back to the system.
 _SCRATCH = 2**21
-USUAL_VARIANCES = (1e-8, 1e8)
+PROMISED_VARIANCES = (1e-8, 1e8)
 # More threads than this would only wait for the interpreter.
 WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
 
@@ -197,9 +197,9 @@ def _forecast(least: Point, most: Point, count: int, has_nan: bool) -> Forecast:
     spans = []
     for name in (name for name in VARIANCES if name in low):
         hi = float(high[name]) if high[name] > 0 else 1.0
-        spans.append((float(low[name]) if low[name] > 0 else min(hi, USUAL_VARIANCES[0]), hi))
+        spans.append((float(low[name]) if low[name] > 0 else min(hi, PROMISED_VARIANCES[0]), hi))
     if not spans:  # The variances are computed from the arguments.
-        return Forecast((USUAL_VARIANCES,), count=count)
+        return Forecast((PROMISED_VARIANCES,), count=count)
     if len(spans) == 2 and any(lo < hi for lo, hi in spans):  # The two inputs may be swapped.
         spans = [(min(spans)[0], max(hi for _, hi in spans))] * 2
     has_one_angle = "c" in least and least["c"] == most["c"]

@@ -9,7 +9,7 @@ from symgeom.errors import AccuracyError
 from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.ball import times_power_of_two
 from symgeom.numerics.float64.floats import Array
-from symgeom.numerics.float64.mesh import NODES
+from symgeom.numerics.float64.mesh import NODES, Mesher
 from symgeom.numerics.float64.quadrature import Function
 
 # Of √E[f²]. By Bessel's inequality, no coefficient is further off than the function's profile is.
@@ -22,7 +22,7 @@ _RADIANS_IN_A_CELL = 4
 
 def hermite_coefficients(f: Integrand, q: float, count: int) -> Array:
     """E[f(u)·Heₙ(u/√q)]/√n! for n below `count`."""
-    [profile] = Function(f).profiles(np.array([q]))
+    [profile] = Function(Mesher(f)).profiles(np.array([q]))
     if not profile.error <= _HERMITE_TOLERANCE * profile.norm or np.abs(profile.edges).max() > _HERMITE_REACH:
         raise AccuracyError(
             f"the Hermite coefficients at q = {q:g} cannot be computed to {_HERMITE_TOLERANCE:g}: "

@@ -8,12 +8,12 @@ from functools import cache, partial, wraps
 import numpy as np
 
 from symgeom.numerics.blueprint import Integrand
-from symgeom.numerics.float64.ball import BALLS, Ball, BallLike, Balls
+from symgeom.numerics.float64.ball import Ball, BallLike, Balls
 from symgeom.numerics.float64.fit import Axis, Spacing
 from symgeom.numerics.float64.floats import FLOOR, Array, Reals
 from symgeom.numerics.float64.pair import correlate, milliseconds
 from symgeom.numerics.float64.quadrature import SPREAD_TOLERANCE, Function, spread
-from symgeom.numerics.float64.single import ROUNDED, TOLERANCE, Maker, OnePoint
+from symgeom.numerics.float64.single import ROUNDED, TOLERANCE, Maker, OnePoint, fixed_mesher
 from symgeom.numerics.float64.table import Source, Table, checked
 
 _LEAST_ANGLE = 1e-30  # The spread is by then a pure power of the angle, which could underflow.
@@ -86,7 +86,7 @@ class Means(Balls):
         if self.varying:
             raise VaryingParameters
         if make not in self._functions:
-            self._functions[make] = Function(make(BALLS, *(Ball(np.float64(value)) for value in self._parameters)))
+            self._functions[make] = Function(fixed_mesher(make, *self._parameters))
         return self._functions[make]
 
     @_of_rounded

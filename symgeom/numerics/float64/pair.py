@@ -100,9 +100,10 @@ def _on_cells(fs: list[Profile], gs: list[Profile], angle: Angle, outer: bool) -
 
 def _along_diagonal(fs: list[Profile], gs: list[Profile], angle: Angle) -> Array:
     """For a narrow kernel: integrate each f against each blurred g, between the edges of them all."""
-    cuts, blurred = list[Array](), list[Callable[[Array], Array]]()
+    cuts, blurred = [], []
     for edges, function in (_blurred(g, angle) for g in gs):
-        cuts, blurred = [*cuts, edges], [*blurred, function]
+        cuts.append(edges)
+        blurred.append(function)
         if sum(map(len, cuts)) > _MAX_BLURRED:
             return np.full((len(fs), len(gs)), np.nan)
     own, total = np.concatenate([f.edges for f in fs]), np.zeros((len(fs), len(gs)))

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from symgeom.numerics.blueprint import Integrand
 from symgeom.numerics.float64.angles import slope_integral
 from symgeom.numerics.float64.ball import TINY, times_power_of_two
 from symgeom.numerics.float64.floats import EPS, FLOOR, Array
@@ -23,9 +22,8 @@ _MAX_SLOPE_PANELS = 2000  # With more, one spread would take many seconds.
 class Function:
     """An integrand at fixed parameters, which remembers the profiles that it was last asked for."""
 
-    def __init__(self, integrand: Integrand) -> None:
-        self.integrand = integrand
-        self._mesher = Mesher(integrand)
+    def __init__(self, mesher: Mesher) -> None:
+        self.integrand, self._mesher = mesher.integrand, mesher
         self._profiles: dict[tuple[float, int], Profile] = {}
 
     def profiles(self, variances: Array, side: int = 1) -> list[Profile]:

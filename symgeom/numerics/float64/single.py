@@ -46,7 +46,7 @@ class OnePoint:
 
     def __init__(self, make: Maker, parameters: Sequence[float | None], most_panels: int = MAX_PANELS) -> None:
         self._make, self._parameters, self._most_panels = make, parameters, most_panels
-        self._shared = None if None in parameters else _fixed_mesher(make, *parameters)
+        self._shared = None if None in parameters else fixed_mesher(make, *parameters)
         self.source = Source(self._at_points, self._on_grid, _row_costs, TOLERANCE, self._blind_axis)
         self.sharp_source = replace(self.source, at_points=partial(self._at_points, is_sharp=True))
 
@@ -131,7 +131,7 @@ class OnePoint:
 
 
 @lru_cache(maxsize=128)
-def _fixed_mesher(make: Maker, *parameters: float) -> Mesher:
+def fixed_mesher(make: Maker, *parameters: float) -> Mesher:
     return Mesher(make(BALLS, *(Ball(np.float64(value)) for value in parameters)))
 
 
